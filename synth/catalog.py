@@ -9,14 +9,17 @@ JOBS = {
     "fill": "Bring every slice of a taxonomy up to its target.",
     "select": "Pick the best and most varied rows of a dataset.",
     "pairs": "Build or audit preference pairs.",
+    "distill": "Train a small, fast scorer on a judge's verdicts.",
     "export": "Write a dataset in a trainer's format.",
 }
 """Job NAME has its settings in `synth.jobs.recipes.NAME`, and its story in `synth.jobs.NAME`.
 Its command, its Python function and its recipe step all follow from those two."""
 
 TOOLS = {
+    "init": "Write a commented recipe to start from.",
     "run": "Run a recipe of one job or several steps.",
     "status": "Show where a run stands.",
     "diff": "Say what changed between two datasets.",
+    "serve": "Run jobs over HTTP, and check their rows in a browser.",
 }
 """Tool NAME has its command in `synth.cli.NAME`."""

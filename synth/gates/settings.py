@@ -2,12 +2,15 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import ConfigDict, Field
+
+from synth.gates.scored_settings import ScoredSettings
+from synth.gates.verifiers.settings import VerifierSettings
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 
 
-class GateSettings(BaseModel):
+class GateSettings(VerifierSettings, ScoredSettings):
     """What the gate masks and drops."""
 
     model_config = ConfigDict(extra="forbid", defer_build=True)

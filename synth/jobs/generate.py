@@ -8,16 +8,20 @@ from synth.jobs.making.quota import Count
 from synth.jobs.making.way import Crew, Making, decisions
 from synth.jobs.recipes.generate import GenerateRecipe
 from synth.methods.base import Brief, Custom, Method
+from synth.methods.behaviour import Behaviour
 from synth.methods.evol import Evol
 from synth.methods.persona import Persona
 from synth.methods.reverse import Reverse
 from synth.methods.self_instruct import SelfInstruct
+from synth.methods.tools import ToolUse
 
 METHODS: dict[str, type[Method]] = {
     "self-instruct": SelfInstruct,
     "evol": Evol,
     "persona": Persona,
     "reverse": Reverse,
+    "tools": ToolUse,
+    "behaviour": Behaviour,
 }
 
 

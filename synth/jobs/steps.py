@@ -40,6 +40,8 @@ _PATH_SETTINGS = (
     "calibration",
     "taxonomy",
     "scores",
+    "tools",
+    "behaviour",
 )
 
 

@@ -26,3 +26,7 @@ class MethodSettings(BaseModel):
     expand: int = Field(
         default=0, ge=0, le=6, description="persona: add people up to this many relations away."
     )
+    tools: str | None = Field(default=None, description="tools: a file of your tools' schemas.")
+    behaviour: str | None = Field(
+        default=None, description="behaviour: a shipped behaviour's name, or your own file."
+    )

@@ -26,6 +26,7 @@ from synth.records import Drop, Record
 from synth.text import Language
 
 _SHAPING = {"language", "system", "seed", "rounds", "personas", "persona_role", "expand", "map", "mask"}
+_SHAPING |= {"tools", "behaviour"}
 
 
 class Crew:

@@ -1,0 +1,7 @@
+"""The settings of the verifiers."""
+
+from pydantic import BaseModel
+
+
+class VerifierSettings(BaseModel):
+    pass

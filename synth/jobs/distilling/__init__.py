@@ -1,0 +1,1 @@
+"""Small scorers, trained on verdicts."""
