@@ -27,6 +27,8 @@ METHODS: dict[str, type[Method]] = {
 
 async def generate(job: Job, recipe: GenerateRecipe) -> None:
     name, kind = _method_of(recipe)
+    if kind.rubric and "rubric" not in recipe.model_fields_set:
+        job.recipe = recipe = recipe.model_copy(update={"rubric": kind.rubric})
     crew = Crew(job, recipe, name)
     judging = crew.judging(recipe.language or "en")
     job.claim(crew.identity)

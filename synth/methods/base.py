@@ -78,6 +78,8 @@ class Method:
     checks_novelty: ClassVar[bool] = False
     finite: ClassVar[bool] = False
     """Whether the tasks run out, so that no count is needed."""
+    rubric: ClassVar[str | None] = None
+    """What its rows are judged by, unless the user names a rubric."""
 
     def __init__(self, brief: Brief) -> None:
         self.brief = brief

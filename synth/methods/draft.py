@@ -7,7 +7,8 @@ from typing import Any, NoReturn
 
 from synth.assets import Assets
 from synth.backends.model import Model
-from synth.records import Drop, Record, assistant, system, user
+from synth.gates import clean
+from synth.records import Drop, Message, Record, assistant, system, text_of, user
 from synth.text import Language, in_language
 
 # A request that may rightly be answered in another language than its own.
@@ -44,6 +45,8 @@ class Draft:
         self.origin: dict[str, Any] = record.meta["origin"]
         """Where the row came from. It is written under `synth.origin`."""
         self.prompt_passed = False
+        self.system_prompt: str | None = None
+        """The varied system prompt that this row has drawn. It enters the row with `context`."""
         self._studio = studio
 
     def render(self, template: str, **values: Any) -> str:
@@ -51,11 +54,12 @@ class Draft:
         return self._studio.assets.render(f"prompts/{self.language}/{template}.j2", **values)
 
     async def ask(
-        self, prompt: str, schema: dict[str, Any] | None = None, *, sample: int | None = None
+        self, prompt: str | list[Message], schema: dict[str, Any] | None = None, *, sample: int | None = None
     ) -> Any:
         """The writer's text, or its JSON if there is a schema. Rows with one `sample` share one reply."""
         sample = self.record.seq if sample is None else sample
-        reply = await self._studio.writer.ask("propose", [user(prompt)], schema=schema, sample=sample)
+        messages = [user(prompt)] if isinstance(prompt, str) else prompt
+        reply = await self._studio.writer.ask("propose", messages, schema=schema, sample=sample)
         return reply.data if schema else reply.text.strip()
 
     async def check(self, prompt: str, schema: dict[str, Any]) -> Any:
@@ -63,7 +67,7 @@ class Draft:
         return (await self._studio.writer.ask("check", [user(prompt)], schema=schema, temperature=0)).data
 
     async def set_prompt(self, text: str, *, system_prompt: str | None = None) -> None:
-        """Make this the row's request, if it passes the gate."""
+        """Make this the row's request, if it passes the gate, which also sees any `record.tools`."""
         self.record.messages = [*([system(system_prompt)] if system_prompt else []), user(text.strip())]
         self.prompt_passed = False
         if not in_language(self.origin.get("instruction") or text, self.language):
@@ -75,15 +79,36 @@ class Draft:
             raise Dropped
         self.prompt_passed = True
 
-    async def answer(self) -> str:
-        """Have the request answered, and return the answer."""
-        messages = self.record.messages
-        if guidance := self._studio.guidance:
-            own = [message["content"] for message in messages if message["role"] == "system"]
-            messages = [system("\n\n".join([*own, guidance])), *messages[len(own) :]]
-        reply = await self._studio.answerer.ask("answer", messages)
+    def follow_up(self, text: str) -> None:
+        """Add a later turn of the user's, to be answered like the first."""
+        self.record.messages = [*self.record.messages, user(text.strip())]
+        if not in_language(text, self.language):
+            self.drop("language", "wrong language", f"A later request is not in {self.language}.")
+        if drop := clean.check_prompt(self.record):
+            self.drop(drop.gate, drop.reason, drop.detail)
+
+    def context(self, guidance: str | None = None) -> list[Message]:
+        """The turns so far as whoever answers must see them: with `--system` and `guidance` in the first.
+
+        The row takes its varied system prompt here, so it has one only if its answers were written under it.
+        """
+        if self.system_prompt and not self.record.answer:
+            self.record.messages = _under(self.record.messages, self.system_prompt)
+            self.origin["system_prompt"], self.system_prompt = "varied", None
+        return _under(self.record.messages, self._studio.guidance, guidance)
+
+    async def reply(
+        self, messages: list[Message], schema: dict[str, Any] | None = None, *, sample: int = 0
+    ) -> Any:
+        """The answerer's text, or its JSON if there is a schema. The row gets no turn."""
+        reply = await self._studio.answerer.ask("answer", messages, schema=schema, sample=sample)
         self.origin["answerer"] = self._studio.answerer.name
-        self.set_answer(text := reply.text.strip())
+        return reply.data if schema else reply.text.strip()
+
+    async def answer(self, guidance: str | None = None) -> str:
+        """Have the latest request answered, and return the answer. `guidance` is not put in the row."""
+        text: str = await self.reply(self.context(guidance))
+        self.set_answer(text)
         return text
 
     def set_answer(self, text: str) -> None:
@@ -100,3 +125,11 @@ class Draft:
             self.record.messages = [user(prompt)]
         self.record.drop = Drop(gate, reason, detail)
         raise Dropped
+
+
+def _under(messages: list[Message], *instructions: str | None) -> list[Message]:
+    """The turns, with `instructions` added to the system turn that opens them."""
+    if not any(instructions):
+        return messages
+    own = [text_of(message) for message in messages[:1] if message["role"] == "system"]
+    return [system("\n\n".join(filter(None, [*own, *instructions]))), *messages[len(own) :]]
