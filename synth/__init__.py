@@ -17,6 +17,7 @@ _HOMES = {
     **dict.fromkeys(("InputError", "Stopped", "SynthError"), "synth.errors"),
     **dict.fromkeys(("Drop", "Record"), "synth.records"),
     "diff": "synth.jobs.diff",
+    "init": "synth.jobs.init",
     "Draft": "synth.methods.draft",
     "Result": "synth.run.summary",
 }

@@ -26,6 +26,7 @@ from synth.assets import Assets
 FAULTS = ("429", "500", "broken body", "bad json", "truncated")
 FAULT_MARK = "FAULTY"
 _HAN = re.compile("[\u4e00-\u9fff]")
+_SIDE = re.compile(r"<answer_[ab]>(.*?)</answer_[ab]>", re.S)
 _SYLLABLES = [c + v for c in "bdfgklmnprstvz" for v in ("a", "e", "i", "o", "u", "ar", "en")]
 _GLUE = ["the", "of", "and", "with", "for", "that"]
 
@@ -54,6 +55,8 @@ class Provider:
     pass_rate: float = 1.0
     """The share of rows that the judge likes, fixed by each row's text."""
     passes_everything: bool = False
+    compares: bool = False
+    """Prefer the same answer of two in either order, and a probe's own. Otherwise the first always wins."""
     script: Callable | None = None
     """Given a request's body, returns a `web.Response`, the reply's text or JSON, or None for the usual."""
     seed: int = 0
@@ -122,6 +125,13 @@ class Provider:
         properties = schema_of(body)
         if not properties:
             return self.text(60, chinese)
+        if self.compares and "better_answer" in properties:
+            prompt = said.partition("<answer_a>")[0]
+            a, b = (
+                (self._probes.get(prompt + side.strip(), False), zlib.crc32(side.encode()))
+                for side in _SIDE.findall(said)
+            )
+            return {"better_answer": "A" if a > b else "B", "reason": self.text(14, chinese)}
         return {name: self._value(schema, chinese, self.likes(said)) for name, schema in properties.items()}
 
     def likes(self, said):
@@ -220,6 +230,7 @@ if __name__ == "__main__":
     parser.add_argument("--fault-rate", type=float, default=0.0)
     parser.add_argument("--faults", nargs="+", choices=FAULTS, default=FAULTS)
     parser.add_argument("--pass-rate", type=float, default=1.0)
+    parser.add_argument("--compares", action="store_true")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--port", type=int, default=0)
     parser.add_argument("--seconds", type=float, default=1800, help="How long to serve.")

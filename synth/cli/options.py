@@ -21,7 +21,7 @@ def parameters(recipe: type[BaseModel]) -> Iterator[click.Parameter]:
 
     def rank(name: str) -> tuple[bool, bool, int]:
         declaring = next(at for at, base in enumerate(recipe.__mro__) if name in base.__annotations__)
-        inherited_from_gate = recipe.__mro__[declaring] is GateSettings
+        inherited_from_gate = recipe.__mro__[declaring] in GateSettings.__mro__
         return not recipe.model_fields[name].is_required(), inherited_from_gate, declaring
 
     for name in sorted(recipe.model_fields, key=rank):
@@ -31,11 +31,11 @@ def parameters(recipe: type[BaseModel]) -> Iterator[click.Parameter]:
             yield option(name, recipe.model_fields[name])
 
 
-def option(name: str, field: FieldInfo) -> click.Option:
+def option(name: str, field: FieldInfo, *, optional: bool = False) -> click.Option:
     flag = (field.alias or name).replace("_", "-")
     flags = _SHORT.get(name, [f"--{flag}"])
     kind, text = _without_none(field.annotation), field.description or ""
-    settings: dict[str, Any] = {"required": field.is_required()}
+    settings: dict[str, Any] = {"required": field.is_required() and not optional}
     if field.annotation == bool | str:
         settings = {"is_flag": False, "flag_value": True, "type": click.UNPROCESSED, "metavar": "[ADDRESS]"}
     elif kind is bool:

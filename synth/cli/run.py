@@ -6,9 +6,13 @@ import click
 
 from synth.cli.jobs import perform
 from synth.cli.options import option
-from synth.jobs.recipes.calling import CallingRecipe
+from synth.jobs.recipes.generate import GenerateRecipe
 
 _OVERRIDES = (
+    "model",
+    "from_",
+    "n",
+    "language",
     "limit",
     "concurrency",
     "rpm",
@@ -22,9 +26,13 @@ _OVERRIDES = (
 )
 
 
-@click.command(params=[option(name, CallingRecipe.model_fields[name]) for name in _OVERRIDES])
+@click.command(params=[option(name, GenerateRecipe.model_fields[name], optional=True) for name in _OVERRIDES])
 @click.argument("recipe")
+@click.argument("files", nargs=-1)
 @click.option("-o", "--output", type=click.Path(), help="The run folder, if the recipe names none.")
 def run(**_: Any) -> None:
-    """Run RECIPE, a YAML file of one job or several steps."""
+    """Run RECIPE: a YAML file of one job or several steps, or a shipped recipe's name.
+
+    FILES and the flags go before what the recipe says, in every step that has such a setting.
+    """
     perform("run")

@@ -16,6 +16,7 @@ from synth.backends.budget import Allowance
 from synth.backends.models import Terms
 from synth.catalog import JOBS
 from synth.errors import InputError, Stopped, suggest
+from synth.jobs.init import shipped_recipes
 from synth.jobs.job import STEPS
 from synth.jobs.recipes import build, recipe_of, setting_names
 from synth.jobs.recipes.base import FileRecipe, Recipe
@@ -153,8 +154,7 @@ def _load(source: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[dict[str,
     if isinstance(source, Mapping):
         return dict(source), "", Path()
     path = Path(source)
-    shipped = Assets().path(f"configs/{path.name}.yaml")
-    if not path.exists() and shipped.exists():
+    if not path.is_file() and (shipped := shipped_recipes().get(os.fspath(source))):
         path = shipped
     settings = read_yaml(path)
     if not isinstance(settings, dict):
