@@ -43,6 +43,8 @@ class Selection:
         self.picked: list[int] = []
         self.lifted: list[str] = []
         """The default caps that were exceeded in order to reach `n`."""
+        self.carried_on = False
+        """Whether `n` was reached without the rows that an earlier selection passed over."""
         self._vectors, self._wishes = vectors, wishes
         self._slices = _groups([record.slice for record in records])
         self._templates = _groups([template_of(request_of(record)) for record in records])
@@ -66,10 +68,16 @@ class Selection:
             synthetic = np.array([is_synthetic(record) for record in records], np.intp)
             self._quotas.append(Quota("real floor", synthetic, (1, 1 - wishes.real_floor)))
 
-    def run(self) -> Iterator[None]:
-        """Fill in `picked`. Yields every few milliseconds."""
+    def run(self, passed_over: Sequence[bool] = ()) -> Iterator[None]:
+        """Fill in `picked`, without the rows `passed_over` if that can be. Yields every few milliseconds."""
         n = self._wishes.n
-        yield from self._pick(n, [*self._firm, *(quota.cap(n) for quota in self._quotas)])
+        caps = [*self._firm, *(quota.cap(n) for quota in self._quotas)]
+        if any(passed_over):
+            barred = Cap("passed over", np.array(passed_over, np.intp), np.array([n, 0]))
+            yield from self._pick(n, [*caps, barred])
+        self.carried_on = len(self.picked) == n
+        if not self.carried_on:
+            yield from self._pick(n, caps)
         if len(self.picked) < n and self._quotas:
             # One quota may have used up the rows that another needed, or there are too few for the shares.
             cells = largest_set(n, self._firm, self._quotas, self.picked)

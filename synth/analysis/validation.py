@@ -2,7 +2,7 @@
 
 import random
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -20,10 +20,11 @@ _STRICTEST = 0.6  # Below the gate's similarity: a false match costs one row, an
 _SLAB = 1024
 
 
-def hold_out(records: Sequence[Record], count: int) -> None:
-    """Mark up to `count` rows as `HELD_OUT`, drawn at random in whole families."""
+def hold_out(records: Sequence[Record], count: int, turn: Callable[[Record], int]) -> None:
+    """Mark up to `count` rows as `HELD_OUT`, drawn at random in whole families, the lowest `turn` first."""
     families = _families(records)
     random.Random(0).shuffle(families)
+    families.sort(key=lambda family: min(map(turn, family)))
     for family in families:
         if len(family) <= count:
             count -= len(family)

@@ -17,6 +17,7 @@ from synth.analysis.variety import vendi
 from synth.errors import InputError, Stopped
 from synth.gates.embedder import Vectors
 from synth.jobs.describing.difficulty import rate_by_loss
+from synth.jobs.describing.earlier import Earlier
 from synth.jobs.describing.embedding import NGRAMS, vectors_of
 from synth.jobs.describing.labelling import Labeller
 from synth.jobs.describing.whole import read_whole, write_whole_set
@@ -26,6 +27,7 @@ from synth.records import Drop, Record, standing
 from synth.run.writer import VALIDATION, write_whole
 
 _MEASURED = 10_000  # Rows on which the selection is compared with a random draw.
+_TURN_TO_BE_HELD = {"held out": 0, None: 1, "passed over": 1, "picked": 2}
 
 
 async def select(job: Job, recipe: SelectRecipe) -> None:
@@ -37,16 +39,19 @@ async def select(job: Job, recipe: SelectRecipe) -> None:
     await _label(job, recipe, standing(records))
 
     taken: list[Record] = []
+    earlier = Earlier(job.run.journal, recipe)
     if offered := standing(records):
         vectors, source = await vectors_of(offered, recipe.embedder if recipe.embed else None, job.cluster)
         job.run.sections.append(lambda: {"vectors": source})
         if recipe.validation:
-            _hold_out(job, recipe, n, offered, None if source == NGRAMS else vectors)
+            _hold_out(job, recipe, n, offered, None if source == NGRAMS else vectors, earlier)
             vectors, offered = vectors[[record.drop is None for record in offered]], standing(offered)
-        taken = await _take(job, recipe, n, offered, vectors)
+        taken = await _take(job, recipe, n, offered, vectors, earlier)
 
     write_whole_set(job, [*taken, *(record for record in records if record.drop)])
-    _write_validation(job, [record for record in records if record.drop is validation.HELD_OUT])
+    held = [record for record in records if record.drop is validation.HELD_OUT]
+    _write_validation(job, held)
+    earlier.replace({"picked": taken, "held out": held, "passed over": (row for row in offered if row.drop)})
     job.stop_if_calls_failed()
     if len(taken) < min(n, len(offered)):
         raise Stopped(
@@ -81,11 +86,16 @@ async def _label(job: Job, recipe: SelectRecipe, records: Sequence[Record]) -> N
 
 
 def _hold_out(
-    job: Job, recipe: SelectRecipe, n: int, records: Sequence[Record], meanings: Vectors | None
+    job: Job,
+    recipe: SelectRecipe,
+    n: int,
+    records: Sequence[Record],
+    meanings: Vectors | None,
+    earlier: Earlier,
 ) -> None:
     size = recipe.validation or 0
     count = max(1, round(size * min(n, len(records)) if size < 1 else size))
-    validation.hold_out(records, count)
+    validation.hold_out(records, count, lambda record: _TURN_TO_BE_HELD[earlier.fate(record)])
     if not (held := len(records) - len(standing(records))):
         raise InputError(
             f"No validation set of {count:,} can be split off: each row is tied to more rows than that by "
@@ -101,7 +111,7 @@ def _hold_out(
 
 
 async def _take(
-    job: Job, recipe: SelectRecipe, n: int, records: Sequence[Record], vectors: Vectors
+    job: Job, recipe: SelectRecipe, n: int, records: Sequence[Record], vectors: Vectors, earlier: Earlier
 ) -> list[Record]:
     """The rows to keep, in the order in which they are to be written. The others get their drop."""
     wishes = Wishes(
@@ -114,7 +124,7 @@ async def _take(
         recipe.real_floor,
     )
     selection = Selection(records, vectors, wishes)
-    for _ in selection.run():
+    for _ in selection.run([earlier.fate(record) in ("held out", "passed over") for record in records]):
         await asyncio.sleep(0)
     picked = set(selection.picked)
     for at, reason in enumerate(selection.reasons()):
@@ -138,6 +148,8 @@ async def _take(
         "random": _figures(recipe, records, vectors, sampled(len(records), len(order))),
     }
     job.run.sections.append(lambda: {"selection": figures})
+    if selection.carried_on and not all(map(earlier.fate, records)):
+        job.run.notes.append("Only the earlier picks and the new rows competed. A new folder selects afresh.")
     if selection.lifted:
         job.run.notes.append(f"The default {' and '.join(selection.lifted)} gave way, to reach the count.")
     if unscored := len(records) - selection.scored:
