@@ -16,6 +16,27 @@ from synth.run.writer import write_whole
 
 _EXAMPLES_KEPT, _EXAMPLES_A_REASON = 8, 3
 _LONGEST_TEXT = 1500
+_GATES = (
+    *("read", "input", "evol", "clean", "document", "privacy", "filter", "contamination", "duplicate"),
+    "*",  # Any that is not named here.
+    *("judge", "drift", "balance", "select", "count", "export", "run", "review"),
+)
+_SECTION_RANKS = {
+    f"sections/{name}.html.j2": rank
+    for rank, names in ((-1, "steps fill slices"), (1, "calibration review"), (2, "drift"), (3, "spending"))
+    for name in names.split()
+}
+"""What was made comes first, then how it was checked, then what it cost. Any other section ranks 0."""
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One step of the funnel."""
+
+    gate: str
+    reasons: dict[str, int]
+    lost: int
+    left: int
 
 
 @dataclass(frozen=True)
@@ -38,10 +59,7 @@ def write_report(path: Path, summary: Mapping[str, Any], journal: Journal) -> No
             shown.append(_example(orjson.loads(line)))
             if not (missing := missing - 1):
                 break
-    sections = _pages().list_templates(filter_func=lambda name: name.startswith("sections/"))
-    write_whole(
-        path, [render("report.html.j2", summary=summary, examples=examples, sections=sections).encode()]
-    )
+    write_whole(path, [render("report.html.j2", summary=summary, examples=examples).encode()])
 
 
 def render(page: str, **values: Any) -> str:
@@ -49,16 +67,36 @@ def render(page: str, **values: Any) -> str:
     return _pages().get_template(page).render(values)
 
 
-@cache
-def _pages() -> jinja2.Environment:
+def environment(*loaders: jinja2.BaseLoader) -> jinja2.Environment:
+    """The report's templates and filters, behind any templates of the caller's own."""
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("synth.run", "pages"),
+        loader=jinja2.ChoiceLoader([*loaders, jinja2.PackageLoader("synth.run", "pages")]),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    pages.filters.update(money=money, number="{:,}".format, percent="{:.1%}".format)
+    pages.filters.update(money=money, number="{:,}".format, percent="{:.1%}".format, stages=stages)
+    pages.filters["total"] = lambda counts: sum(counts.values())
+    sections = pages.list_templates(filter_func=lambda name: name.startswith("sections/"))
+    pages.globals["sections"] = sorted(sections, key=lambda name: _SECTION_RANKS.get(name, 0))
     return pages
+
+
+_pages = cache(environment)
+
+
+def stages(summary: Mapping[str, Any]) -> list[Stage]:
+    """The gates that took rows away, in the order in which a row meets them."""
+    by_gate: dict[str, dict[str, int]] = {}
+    for label, count in summary["reasons"].items():
+        gate, _, reason = label.partition(": ")
+        by_gate.setdefault(gate, {})[reason] = count
+    found, left = [], summary["read"]
+    for gate in sorted(by_gate, key=lambda gate: _GATES.index(gate if gate in _GATES else "*")):
+        lost = sum(by_gate[gate].values())
+        left -= lost
+        found.append(Stage(gate, by_gate[gate], lost, left))
+    return found
 
 
 def _example(row: Mapping[str, Any]) -> Example:
