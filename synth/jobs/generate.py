@@ -9,6 +9,7 @@ from synth.jobs.making.way import Crew, Making, decisions
 from synth.jobs.recipes.generate import GenerateRecipe
 from synth.methods.base import Brief, Custom, Method
 from synth.methods.behaviour import Behaviour
+from synth.methods.conversation import Conversation
 from synth.methods.evol import Evol
 from synth.methods.persona import Persona
 from synth.methods.reverse import Reverse
@@ -20,6 +21,7 @@ METHODS: dict[str, type[Method]] = {
     "evol": Evol,
     "persona": Persona,
     "reverse": Reverse,
+    "conversation": Conversation,
     "tools": ToolUse,
     "behaviour": Behaviour,
 }

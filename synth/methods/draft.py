@@ -1,15 +1,20 @@
 """A row being written, and the steps that a method can take with it."""
 
+import copy
 import re
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, NoReturn
 
 from synth.assets import Assets
 from synth.backends.model import Model
 from synth.gates import clean
+from synth.gates.repair import repair
 from synth.records import Drop, Message, Record, assistant, system, text_of, user
 from synth.text import Language, in_language
+
+FOLLOW_UPS = "follow_ups"
+"""The key in `origin` that counts the user's turns added after the gate saw the prompt."""
 
 # A request that may rightly be answered in another language than its own.
 _ABOUT_LANGUAGE = re.compile(
@@ -68,9 +73,15 @@ class Draft:
 
     async def set_prompt(self, text: str, *, system_prompt: str | None = None) -> None:
         """Make this the row's request, if it passes the gate, which also sees any `record.tools`."""
-        self.record.messages = [*([system(system_prompt)] if system_prompt else []), user(text.strip())]
+        await self.set_turns([*([system(system_prompt)] if system_prompt else []), user(text.strip())])
+
+    async def set_turns(self, messages: list[Message]) -> None:
+        """As `set_prompt`, for a request that may come after earlier exchanges."""
+        self.record.messages = messages
         self.prompt_passed = False
-        if not in_language(self.origin.get("instruction") or text, self.language):
+        if self.record.answer:  # Those replies were not written under it.
+            self.system_prompt = None
+        if not in_language(self.origin.get("instruction") or self.record.prompt, self.language):
             self.drop("language", "wrong language", f"The request is not in {self.language}.")
         await self._studio.gate_prompt(self.record)
         if not self.record.drop:
@@ -82,6 +93,7 @@ class Draft:
     def follow_up(self, text: str) -> None:
         """Add a later turn of the user's, to be answered like the first."""
         self.record.messages = [*self.record.messages, user(text.strip())]
+        self.origin[FOLLOW_UPS] = self.origin.get(FOLLOW_UPS, 0) + 1
         if not in_language(text, self.language):
             self.drop("language", "wrong language", f"A later request is not in {self.language}.")
         if drop := clean.check_prompt(self.record):
@@ -117,6 +129,15 @@ class Draft:
         if not in_language(text, self.language) and not _ABOUT_LANGUAGE.search(self.record.prompt):
             self.drop("language", "wrong language", f"The answer is not in {self.language}.")
 
+    def vet(self) -> None:
+        """Turn the row down now if the gate's rules would in the end, or would cut it back."""
+        trial = replace(self.record, messages=copy.deepcopy(self.record.messages))
+        repair(trial)
+        if drop := clean.check(trial):
+            self.drop(drop.gate, drop.reason, drop.detail)
+        if len(trial.messages) < len(self.record.messages):
+            self.drop("clean", "truncated", "A later reply is empty or breaks off.")
+
     def drop(
         self, gate: str, reason: str, detail: str | None = None, *, prompt: str | None = None
     ) -> NoReturn:
@@ -125,6 +146,14 @@ class Draft:
             self.record.messages = [user(prompt)]
         self.record.drop = Drop(gate, reason, detail)
         raise Dropped
+
+
+def as_first_gated(record: Record) -> Record:
+    """A made row without its follow-ups: what it held its place among the duplicates by."""
+    if not (later := record.meta.get("origin", {}).get(FOLLOW_UPS)):
+        return record
+    requests = [at for at, message in enumerate(record.messages) if message["role"] == "user"]
+    return replace(record, messages=record.messages[: requests[-later]]) if len(requests) > later else record
 
 
 def _under(messages: list[Message], *instructions: str | None) -> list[Message]:

@@ -18,7 +18,16 @@ class MethodSettings(BaseModel):
     novelty: float = Field(
         default=0.7, gt=0, le=1, description="self-instruct: the ROUGE-L above which a task is not new."
     )
-    rounds: int = Field(default=3, ge=1, le=20, description="evol: how many times a prompt is evolved.")
+    rounds: int = Field(
+        default=3, ge=1, le=20, description="evol, auto-evol, ladder: how many times a prompt is made harder."
+    )
+    revisions: int = Field(
+        default=3, ge=0, le=20, description="auto-evol: the most revisions of its prompt to try."
+    )
+    follow_ups: int = Field(default=2, ge=1, le=10, description="conversation: the user's turns to add.")
+    reasoning: Literal["inline", "field"] = Field(
+        default="inline", description="cot: put the steps before the answer, or in reasoning_content."
+    )
     personas: str | None = Field(default=None, description="persona: your own list, one a line or row.")
     persona_role: Literal["asks", "answers"] = Field(
         default="asks", description="persona: what a persona does."

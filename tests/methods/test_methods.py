@@ -13,33 +13,10 @@ from synth.assets import Assets
 from synth.methods.evol import OPERATORS
 from synth.methods.passages import passages
 from synth.text import language_of
+from tests.methods.made import generate, once, origins, reasons, said
 from tests.provider import schema_of
 
 METHODS = ["self-instruct", "evol", "persona", "reverse"]
-
-
-def generate(out, method, n, **options):
-    return synth.generate(
-        method=method, n=n, model="openai/m", output=out, quiet=True, probes=False, **options
-    )
-
-
-def said(body):
-    return body["messages"][-1]["content"]
-
-
-def origins(result):
-    return [row["synth"]["origin"] for row in result.rows()]
-
-
-def once(provider, key, reply):
-    """Give this reply to the first request whose schema has `key`, or for None to the first without one."""
-    replies = iter([reply])
-    provider.script = lambda body: next(replies, None) if body in provider.asked(key) else None
-
-
-def reasons(result):
-    return [row["drop"]["reason"] for row in result.rows(dropped=True) if row["drop"]["gate"] != "count"]
 
 
 @pytest.mark.parametrize("language", ["en", "zh"])

@@ -21,12 +21,12 @@ from synth.jobs.making.quota import Quota
 from synth.jobs.recipes.making import MakingRecipe
 from synth.jobs.workers import Batcher, Workers
 from synth.methods.base import Method, Task
-from synth.methods.draft import Draft, Dropped, Studio
+from synth.methods.draft import Draft, Dropped, Studio, as_first_gated
 from synth.records import Drop, Record
 from synth.text import Language
 
 _SHAPING = {"language", "system", "seed", "rounds", "personas", "persona_role", "expand", "map", "mask"}
-_SHAPING |= {"tools", "behaviour"}
+_SHAPING |= {"tools", "behaviour", "follow_ups", "reasoning"}
 
 
 class Crew:
@@ -118,7 +118,7 @@ class Making:
             self._method.settled(task, record)
             if not record.drop:
                 self._quota.restore(record)
-                kept.append(record)
+                kept.append(as_first_gated(record))
             if len(kept) >= 1000:
                 self._gate.remember(kept)
                 kept = []

@@ -1,0 +1,74 @@
+"""Conversations grown from single turns, in which the user adds constraints, corrects and thinks again."""
+
+import random
+import re
+
+from judges.fencing import transcript
+from synth.analysis.questions import cut
+from synth.methods.base import fields
+from synth.methods.draft import Draft
+from synth.methods.existing import FromRows, Original
+from synth.records import Message, text_of
+from synth.text import words
+
+MOVES = ("constrain", "correct", "change_mind")
+
+_MESSAGE = fields(next_user_message="string")
+# The bytes of a turn that the writer is shown. It plays the user, who needs only the gist of old replies.
+_USER_ROOM, _LATEST_ROOM, _EARLIER_ROOM = 1200, 1200, 200
+_OUT_OF_ROLE = re.compile(
+    r"</?(?:user|assistant)_turn>|^(?:assistant|助手)[:：]"
+    r"|^(?:the user (?:wants|asks|would|adds|says|changes|corrects)|用户(?:想|要求|希望|说))"
+    r"|^(?:sure|certainly|of course)\W+here\b|^as an AI\b",
+    re.IGNORECASE,
+)
+
+
+async def converse(draft: Draft, follow_ups: int = 2, *, seed: int = 0) -> None:
+    """Carry an answered draft on for some more exchanges. `origin["moves"]` says what the user did in each.
+
+    A move comes again only after all the others, in an order that follows from `seed` and the row's number.
+    """
+    order = random.Random(f"moves/{seed}/{draft.record.seq}").sample(MOVES, len(MOVES))
+    moves = draft.origin["moves"] = []
+    draft.vet()
+    for turn in range(follow_ups):
+        moves.append(move := order[turn % len(order)])
+        before = draft.record.messages
+        reply = await draft.ask(draft.render("conversation", shown=_shown(before), move=move), _MESSAGE)
+        draft.follow_up(message := reply["next_user_message"].strip())
+        if fault := _fault_of(message, before):
+            draft.drop("conversation", fault)
+        await draft.answer()
+        draft.vet()
+
+
+class Conversation(FromRows):
+    """The answer that a row came with is kept as its first, unless the row gets a varied system prompt."""
+
+    rubric = "conversation"
+
+    async def write(self, task: Original, draft: Draft) -> None:
+        await task.open(draft)
+        if task.answered and not draft.system_prompt:
+            draft.set_answer(text_of(task.messages[-1]))
+        else:
+            await draft.answer()
+        await converse(draft, self.brief.settings.follow_ups, seed=self.brief.settings.seed)
+
+
+def _shown(messages: list[Message]) -> str:
+    turns = []
+    for message in messages:
+        reply_room = _LATEST_ROOM if message is messages[-1] else _EARLIER_ROOM
+        room = reply_room if message["role"] == "assistant" else _USER_ROOM
+        turns.append({"role": message["role"], "content": cut(text_of(message), room)})
+    return transcript(turns)
+
+
+def _fault_of(message: str, before: list[Message]) -> str | None:
+    if _OUT_OF_ROLE.search(message):
+        return "out of role"
+    if words(message) in (words(text_of(turn)) for turn in before):
+        return "repeats a turn"
+    return None
