@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Coroutine, Generator, Mapping
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from synth.jobs.recipes import build, recipe_of
 from synth.jobs.runner import execute
@@ -22,6 +22,14 @@ if sys.platform == "win32":
     from asyncio import new_event_loop
 else:
     from uvloop import new_event_loop
+
+_T = TypeVar("_T")
+
+
+def run_on_new_loop(work: Coroutine[Any, Any, _T]) -> _T:
+    """`asyncio.run`, on the fastest loop that the platform has."""
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        return runner.run(work)
 
 
 class Outcome(Result):

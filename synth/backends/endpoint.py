@@ -20,6 +20,7 @@ from synth.backends.base import (
     Unavailable,
     Unsupported,
 )
+from synth.backends.brake import BRAKE, Brake, Braked
 from synth.backends.budget import Hold
 from synth.backends.capacity import Capacity, Ticket
 from synth.backends.rates import Booking, Rate
@@ -42,6 +43,7 @@ class Endpoint(Route):
         self._json_mode = json_mode
         self._timeout = settings.timeout
         self._turnstile = asyncio.Lock()
+        self._brake = BRAKE.get(Brake())
         self._read_headers = True  # Until a reply has shown that they tell no limits.
 
     @property
@@ -64,6 +66,8 @@ class Endpoint(Route):
                 sent = replace(sent, max_tokens=hold.max_tokens)
             try:
                 return await self._take_turn(sent, call, hold, in_pool)
+            except Braked:
+                await asyncio.Future()  # Until the job is cancelled.
             except Rejected as error:
                 if not self.make_do(sent, error):
                     raise
@@ -112,13 +116,14 @@ class Endpoint(Route):
     ) -> Reply:
         ticket, booking = await self.capacity.acquire(call.priority), None
         try:
-            if self.rate.binds:
+            if self.rate.binds and not self._brake.applied:
                 booking = await self._book(request, call, ticket)
             if call.halt.is_set():
                 raise Halted
             if in_pool and not in_pool():
                 raise _Benched(f"{call.charge.maker} is benched")
-            reply = await (self._pay(request, call, hold) if hold else self.backend.complete(request))
+            with self._brake.sending():
+                reply = await (self._pay(request, call, hold) if hold else self.backend.complete(request))
             self.capacity.answered(ticket)
         except _Benched:
             raise

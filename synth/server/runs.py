@@ -1,0 +1,72 @@
+"""The run folders under the service's folder, whoever made them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from synth.run.folder import JOURNAL, SUMMARY, _is_locked
+
+SEPARATOR = "~"
+"""Stands for "/" in the id of a run that lies deeper, as in nightly~steps~judge."""
+
+_DEEPEST = 3
+
+
+class Runs:
+    """A run's id is its path from `root`. Hidden folders and links are never followed."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def __iter__(self) -> Iterator[str]:
+        """Every id, but for those of steps."""
+        for name, folders, files in os.walk(self.root):
+            parts = Path(name).relative_to(self.root).parts
+            deeper = JOURNAL not in files and len(parts) < _DEEPEST
+            folders[:] = [each for each in folders if deeper and not each.startswith(".")]
+            if JOURNAL in files and self.find(run_id := SEPARATOR.join(parts)):
+                yield run_id
+
+    def find(self, run_id: str) -> Path | None:
+        if not run_id.isprintable() or "/" in run_id or "\\" in run_id:
+            return None
+        for parts in ([run_id], run_id.split(SEPARATOR)):
+            folder = self.root.joinpath(*parts)
+            if all(part and part[0] != "." for part in parts) and is_plain_file(folder / JOURNAL):
+                return folder
+        return None
+
+    def id_of(self, folder: Path) -> str:
+        return SEPARATOR.join(folder.relative_to(self.root).parts)
+
+
+def is_plain_file(path: Path) -> bool:
+    """Whether a file is at this absolute path, with no link on the way to it."""
+    return os.path.isfile(path) and path.resolve() == path  # noqa: PTH113 (is_file raises for a long name)
+
+
+def read_summary(folder: Path) -> dict[str, Any] | None:
+    """The summary as last saved. That costs the same for any size of run, and lags by a few seconds."""
+
+    def read() -> dict[str, Any] | None:
+        try:
+            summary = (
+                orjson.loads((folder / SUMMARY).read_bytes()) if is_plain_file(folder / SUMMARY) else None
+            )
+        except (OSError, ValueError):
+            return None
+        return summary if isinstance(summary, dict) and "status" in summary else None
+
+    summary = read()
+    if summary and summary["status"] == "running" and not is_running(folder):
+        summary = read() or summary  # It may have ended between the two looks.
+        if summary["status"] == "running":
+            summary |= {"status": "interrupted", "message": "The process ended without finishing."}
+    return summary
+
+
+def is_running(folder: Path) -> bool:
+    return _is_locked(folder)

@@ -1,0 +1,66 @@
+"""The bodies of requests and replies."""
+
+from datetime import datetime
+from typing import Any, Literal, TypeAlias
+
+from pydantic import BaseModel, ConfigDict, Field
+
+State: TypeAlias = Literal["queued", "running", "pausing", "paused", "cancelled", "done", "stopped", "failed"]
+ACTIVE: tuple[State, ...] = ("queued", "running", "pausing")
+
+
+class Problem(BaseModel):
+    """The body of every refusal."""
+
+    detail: str = Field(description="The place, the cause and the way out.")
+
+
+class Upload(BaseModel):
+    """A file that recipes can name."""
+
+    id: str = Field(description="What a recipe writes in place of a path.")
+    name: str
+    bytes: int
+    created: datetime
+
+
+class Submission(BaseModel):
+    """A recipe, with the keys of its YAML form. Inputs are ids of uploads or jobs, or lists of rows."""
+
+    model_config = ConfigDict(
+        extra="allow", json_schema_extra={"examples": [{"job": "clean", "files": ["up-5f0c2a9d41b7e683"]}]}
+    )
+
+    name: str | None = Field(
+        default=None,
+        pattern=r"^\w[\w.-]{0,59}$",
+        description="The job's id and the name of its folder. Made up if unset.",
+    )
+    job: str | None = Field(default=None, description="The one job to run, such as clean, judge or diff.")
+    steps: list[dict[str, Any]] | None = Field(
+        default=None, description="Or several, each reading the output of the one before."
+    )
+
+
+class JobView(BaseModel):
+    """Where a job stands."""
+
+    id: str
+    job: str = Field(description='Its kind, or "run" for a recipe of steps.')
+    state: State = Field(description="A stopped job ended short with its work saved, and can be resumed.")
+    message: str | None = Field(description="Why it stopped or failed.")
+    created: datetime
+    origin: Literal["service", "cli"]
+    recipe: dict[str, Any] | None = Field(description="What was submitted, if it came over HTTP.")
+    summary: dict[str, Any] | None = Field(
+        description="The run's summary.json, once it has one; or the estimate of a dry run, or a diff."
+    )
+
+
+class Offer(BaseModel):
+    """What a recipe may name on this service."""
+
+    jobs: dict[str, str]
+    models: list[str]
+    allowed: list[str] = Field(description="Tokenizers, embedders and other local models.")
+    budget: float | None = Field(description="The most dollars that one job may spend.")

@@ -1,0 +1,52 @@
+"""Keeps keys and this machine's paths out of what the service says."""
+
+import os
+import re
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import synth
+from synth.assets import Assets
+from synth.backends.settings import locate
+from synth.server.operator import Operator
+
+_Json = TypeVar("_Json")
+_SHORTEST_KEY = 8  # Local servers take words such as "none", which would be struck from every message.
+
+
+class Scrubber:
+    """A path inside the service's folder is left relative to it, and an upload goes by its file name."""
+
+    def __init__(self, root: Path, operator: Operator) -> None:
+        members = [member for model in operator.models.values() for member in model.members.values()]
+        keys = {locate(member, Assets()).key for member in members}
+        self._keys = [key for key in keys if len(key) >= _SHORTEST_KEY]
+        folders = (
+            root,
+            Path(synth.__file__).parents[1],
+            sys.prefix,
+            Path.cwd(),
+            Path.home(),
+            tempfile.gettempdir(),
+        )
+        starts = sorted(
+            {f"{folder}{os.sep}" for folder in folders if Path(folder).name}, key=len, reverse=True
+        )
+        uploads = r"(?:\.service[/\\]uploads[/\\]up-\w{16}[/\\])?"
+        self._paths = re.compile(rf"(?<![\w/.])(?:{'|'.join(map(re.escape, starts))}){uploads}")
+
+    def __call__(self, value: _Json) -> _Json:
+        return cast(_Json, self._scrubbed(value))
+
+    def _scrubbed(self, value: Any) -> Any:
+        if isinstance(value, dict):
+            return {self._scrubbed(key): self._scrubbed(item) for key, item in value.items()}
+        if isinstance(value, list):
+            return [self._scrubbed(item) for item in value]
+        if not isinstance(value, str):
+            return value
+        for key in self._keys:
+            value = value.replace(key, "[key]")
+        return self._paths.sub("", value) if os.sep in value else value

@@ -1,0 +1,259 @@
+"""The service's jobs: a queue over the run folders under one folder. Safe to call from any thread."""
+
+import asyncio
+import functools
+import logging
+import os
+import secrets
+import threading
+import time
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Annotated, Any
+
+import filelock
+from fastapi import Depends, Request
+
+from synth.backends.models import Terms
+from synth.errors import InputError, Stopped, SynthError
+from synth.jobs.recipes.base import Recipe
+from synth.jobs.runner import execute
+from synth.run.folder import JOURNAL
+from synth.server.entries import Entries, Entry
+from synth.server.limits import QUEUED_JOBS, Conflict, NotFound, TooMany
+from synth.server.operator import Operator
+from synth.server.recipes import Resolver
+from synth.server.runs import Runs, is_running, read_summary
+from synth.server.schemas import ACTIVE, JobView, State, Submission
+from synth.server.scrubbing import Scrubber
+from synth.server.uploads import Uploads
+from synth.server.work import Story, Work
+
+_STATES: dict[str, State] = {"running": "running", "done": "done", "bad_input": "failed", "error": "failed"}
+_GRACE = 30.0  # Seconds for calls in flight when the service closes.
+_log = logging.getLogger(__name__)
+
+
+class Service:
+    """Methods raise `NotFound`, `Conflict`, `TooMany` or a plain `InputError`, which routes need not catch."""
+
+    def __init__(self, root: Path, operator: Operator) -> None:
+        self.root = root.resolve()
+        self.own = self.root / ".service"
+        """Holds all that is not a run."""
+        self.operator = operator
+        self.closing = False
+        self._claim = _claim(root, self.own)
+        self.scrub = Scrubber(self.root, operator)
+        """Takes keys and this machine's paths out of a text, or out of all the texts in some JSON."""
+        self.uploads = Uploads(self.own / "uploads")
+        self.runs = Runs(self.root)
+        self.resolver = Resolver(operator, self.uploads, self.runs)
+        self._entries = Entries(self.own / "jobs")
+        self._works: dict[str, Work] = {}
+        self._lock = threading.RLock()
+
+    @property
+    def model_names(self) -> list[str]:
+        return list(self.operator.models)
+
+    def jobs(self) -> list[JobView]:
+        """The service's jobs and the command's runs, the newest first."""
+        with self._lock:
+            submitted = [entry.id for entry in self._entries.values() if entry.request]
+        views = filter(None, map(self._view, {*submitted, *self.runs}))
+        return sorted(views, key=lambda view: view.created, reverse=True)
+
+    def describe(self, job_id: str) -> JobView:
+        if view := self._view(job_id):
+            return view
+        raise NotFound(f'There is no job "{job_id[:100]}". GET /jobs lists them.')
+
+    def folder(self, job_id: str) -> Path:
+        """A folder that has a run.db. That of a step is JOB~steps~STEP."""
+        if folder := self.runs.find(job_id):
+            return folder
+        raise NotFound(f'Job "{job_id}" is {self.describe(job_id).state}, and has no rows or files.')
+
+    def submit(self, submission: Submission) -> JobView:
+        kind = "run" if submission.steps is not None else (submission.job or "").lower()
+        job_id = submission.name or f"{kind}-{datetime.now():%Y%m%d}-{secrets.token_hex(3)}"
+        self._check_room()
+        request = self.resolver.store_rows(submission.model_dump(exclude_unset=True, exclude={"name"}))
+        self.resolver.check(request, self.root / job_id)
+        with self._lock:
+            if self._view(job_id) or os.path.lexists(self.root / job_id):
+                raise Conflict(f'The name "{job_id}" is taken. Choose another, or leave "name" out.')
+            self._check_room()
+            self._enqueue(Entry(id=job_id, job=kind, request=request))
+            return self.describe(job_id)
+
+    def pause(self, job_id: str) -> JobView:
+        """The job is pausing until its calls in flight are stored."""
+        return self._stop(job_id, "paused")
+
+    def cancel(self, job_id: str) -> JobView:
+        """Stop a job at once, for good. Its folder stays."""
+        return self._stop(job_id, "cancelled")
+
+    def resume(self, job_id: str) -> JobView:
+        with self._lock:
+            view = self.describe(job_id)
+            if view.state not in ("paused", "stopped", "failed"):
+                raise Conflict(f'Job "{job_id}" is {view.state}, so it cannot be resumed.')
+            if not (entry := self._entries.get(job_id)) or not entry.request:
+                raise Conflict(f'"{job_id}" was made by the command. Run that again to carry on.')
+            self._check_room()
+            self._enqueue(entry)
+            return self.describe(job_id)
+
+    def rerun(self, job_id: str, recipe: Recipe, terms: Terms | None = None) -> JobView:
+        """Queue `recipe` in the job's folder. It is trusted: nothing in it may come straight from a request."""
+        recipe = recipe.model_copy(update={"output": self.folder(job_id), "quiet": True})
+
+        async def story() -> None:
+            await execute(recipe, terms)
+
+        with self._lock:
+            view = self.describe(job_id)
+            if view.state in ACTIVE:
+                raise Conflict(f'Job "{job_id}" is {view.state}. Wait for it to end, or pause it.')
+            self._check_room()
+            entry = self._entries.get(job_id) or Entry(id=job_id, job=view.job, created=view.created)
+            self._enqueue(entry.model_copy(update={"revised": True}), story)
+            return self.describe(job_id)
+
+    def open(self) -> None:
+        """Carry on with the jobs that were queued or running when the last process ended."""
+        with self._lock:
+            for entry in [entry for entry in self._entries.values() if entry.state == "wanted"]:
+                if entry.revised:  # Its terms are gone, and they may have forbidden calls.
+                    self._entries.save(entry, state="ended")
+                else:
+                    self._enqueue(entry)
+
+    def close(self) -> None:
+        """Stop the jobs as a pause does, but leave them wanted."""
+        with self._lock:
+            self.closing = True
+            works = list(self._works.values())
+        for now, seconds in ((False, _GRACE), (True, 5.0)):
+            deadline = time.monotonic() + seconds
+            for work in works:
+                work.stop(now=now)
+            for work in works:
+                work.join(max(0, deadline - time.monotonic()))
+        self._claim.release()
+
+    def _view(self, job_id: str) -> JobView | None:
+        with self._lock:
+            entry, work = self._entries.get(job_id), self._works.get(job_id)
+        folder = self.runs.find(job_id)
+        summary = read_summary(folder) if folder else entry.result if entry else None
+        message = (summary or {}).get("message")
+        state: State
+        if work:
+            state, message = "pausing" if work.stopping else "running" if work.started else "queued", None
+        elif entry and entry.state in ("paused", "cancelled", "failed"):
+            state, message = entry.state, entry.message
+        elif folder and summary:
+            state = _STATES.get(summary["status"], "stopped")
+        elif folder:
+            state = "running" if is_running(folder) else "stopped"
+        elif summary:
+            state = "done"
+        else:
+            return None
+        return JobView(
+            id=job_id,
+            job=entry.job if entry else str((summary or {}).get("job", "")),
+            state=state,
+            message=self.scrub(message),
+            created=entry.created if entry else _made(folder or self.root),
+            origin="service" if entry and entry.request else "cli",
+            recipe=entry.request if entry else None,
+            summary=self.scrub(summary),
+        )
+
+    def _check_room(self) -> None:
+        with self._lock:
+            if sum(not work.started for work in self._works.values()) >= QUEUED_JOBS:
+                raise TooMany(f"{QUEUED_JOBS} jobs are queued already. Wait for some, or cancel them.")
+
+    def _enqueue(self, entry: Entry, story: Story | None = None) -> None:
+        story = story or functools.partial(self.resolver.run, entry.request or {}, self.root / entry.id)
+        self._entries.save(entry, state="wanted", message=None)
+        self._works[entry.id] = Work(story, functools.partial(self._ended, entry.id))
+        self._start_next()
+
+    def _start_next(self) -> None:
+        queued = [work for work in self._works.values() if not work.started]
+        free = self.operator.at_once - (len(self._works) - len(queued))
+        for work in [] if self.closing else queued[:free]:
+            work.start()
+
+    def _stop(self, job_id: str, state: State) -> JobView:
+        with self._lock:
+            view, work = self.describe(job_id), self._works.get(job_id)
+            entry = self._entries.get(job_id)
+            if not work and view.state == "running":
+                raise Conflict(f'"{job_id}" is being run by another process. Stop it there.')
+            if not entry or entry.state == "cancelled" or not (work or view.state == "paused"):
+                if view.state == state:
+                    return view
+                raise Conflict(f'Job "{job_id}" is {view.state}, so it cannot be {state}.')
+            self._entries.save(entry, state=state)
+            if work and work.started:
+                work.stop(now=state == "cancelled")
+            elif work:
+                del self._works[job_id]
+            return self.describe(job_id)
+
+    def _ended(self, job_id: str, outcome: Any) -> None:
+        with self._lock:
+            try:
+                if not isinstance(outcome, asyncio.CancelledError):  # Whoever stopped it has saved why.
+                    self._entries.save(self._entries[job_id], **_ending(job_id, outcome))
+            finally:
+                del self._works[job_id]
+                self._start_next()
+
+
+def _ending(job_id: str, outcome: Any) -> Mapping[str, Any]:
+    if not isinstance(outcome, BaseException):
+        return {"state": "ended", "result": outcome}
+    if isinstance(outcome, Stopped) and outcome.result:
+        return {"state": "ended"}
+    if isinstance(outcome, SynthError):
+        return {"state": "failed", "message": str(outcome)}
+    _log.error("Job %s failed.", job_id, exc_info=outcome)
+    return {"state": "failed", "message": f"{type(outcome).__name__}. The service's log has the details."}
+
+
+def _made(folder: Path) -> datetime:
+    """The lock file would tell the start, but every look at the run touches it."""
+    return datetime.fromtimestamp((folder / JOURNAL).stat().st_mtime, UTC)
+
+
+def _claim(root: Path, own: Path) -> filelock.BaseFileLock:
+    if (root / JOURNAL).exists():
+        raise InputError(f"{root} is one run. Serve the folder that holds it: synth serve {root.parent}")
+    try:
+        own.mkdir(parents=True, exist_ok=True)
+        claim = filelock.FileLock(own / "lock", thread_local=False)
+        claim.acquire(timeout=0)
+    except filelock.Timeout:
+        raise InputError(f"{root} is being served already. Stop that service, or use its link.") from None
+    except OSError as error:
+        raise InputError(f"{root} cannot be served: {error.strerror}.") from error
+    return claim
+
+
+async def the_service(request: Request) -> Service:
+    service: Service = request.app.state.service
+    return service
+
+
+TheService = Annotated[Service, Depends(the_service)]
+"""Gives a route the service: `def rows(job_id: str, service: TheService)`."""

@@ -1,0 +1,106 @@
+"""The real `synth serve`, on a free loopback port, with the simulated provider behind its models."""
+
+import os
+import subprocess
+import sys
+import time
+from dataclasses import dataclass
+from pathlib import Path
+
+import httpx2
+import orjson
+import pytest
+
+MODELS = ("openai/writer", "openai/judge")
+ACTIVE = ("queued", "running", "pausing")
+
+
+@dataclass
+class Served:
+    url: str
+    token: str
+    folder: Path
+    client: httpx2.Client
+    """Sends the token, and takes paths such as "/jobs"."""
+    process: subprocess.Popen
+    log: Path
+
+    @property
+    def link(self):
+        """What a browser opens."""
+        return f"{self.url}/?token={self.token}"
+
+    def upload(self, content, name="rows.jsonl"):
+        """Rows, text or bytes. Returns the id."""
+        if isinstance(content, list):
+            content = b"".join(orjson.dumps(row) + b"\n" for row in content)
+        reply = self.client.post("/uploads", params={"name": name}, content=content)
+        assert reply.status_code == 201, reply.text
+        return reply.json()["id"]
+
+    def submit(self, **recipe):
+        reply = self.client.post("/jobs", json=recipe)
+        assert reply.status_code == 202, reply.text
+        return reply.json()["id"]
+
+    def wait(self, job_id, until=lambda job: job["state"] not in ACTIVE):
+        deadline = time.monotonic() + 300
+        while not until(job := self.client.get(f"/jobs/{job_id}").json()):
+            assert time.monotonic() < deadline, job
+            time.sleep(0.1)
+        return job
+
+    def run(self, **recipe):
+        """Submit a recipe, and return the job once it is done."""
+        job = self.wait(self.submit(**recipe))
+        assert job["state"] == "done", (job["message"], self.log.read_text())
+        return job
+
+    def kill(self):
+        self.client.close()
+        self.process.kill()
+        self.process.communicate()
+
+
+def start(folder, *flags, models=MODELS, env=None):
+    """Start a service. The caller kills it."""
+    log = folder.with_name(f"{folder.name}.log")
+    command = [sys.executable, "-m", "synth", "serve", folder, "--port", 0, *flags]
+    command += [part for model in models for part in ("--model", model)]
+    with log.open("ab") as errors:
+        process = subprocess.Popen(
+            list(map(str, command)),
+            stdout=subprocess.PIPE,
+            stderr=errors,
+            text=True,
+            cwd=folder.parent,
+            env=os.environ | (env or {}),
+        )
+    link = next((line.strip() for line in process.stdout if line.startswith("http")), None)
+    assert link, log.read_text()
+    url, _, token = link.partition("/?token=")
+    token = (env or {}).get("SYNTH_TOKEN", token)
+    headers = {"Authorization": f"Bearer {token}"}
+    client = httpx2.Client(base_url=url, headers=headers, timeout=120, trust_env=False)
+    return Served(url, token, folder, client, process, log)
+
+
+@pytest.fixture
+def serve(provider, tmp_path):
+    """Start a service on tmp_path/runs, with these flags. Call it again after a kill."""
+    started = []
+
+    def run(*flags, **options):
+        started.append(start(tmp_path / "runs", *flags, **options))
+        return started[-1]
+
+    yield run
+    for served in started:
+        if served.process.returncode is None:
+            served.kill()
+
+
+@pytest.fixture
+def service(serve):
+    """A service that offers openai/writer and openai/judge."""
+    return serve()
