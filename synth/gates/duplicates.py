@@ -92,8 +92,11 @@ class Duplicates:
         self._index.commit(staged, [row is not None for row in self._rows[staged.first_slot :]])
 
     def _near(self, record: Record, row: bytes, candidates: list[int]) -> Drop | None:
+        below = likeness.rungs_below(record)
         for slot in candidates:
             kept = self._rows[slot]
+            if below and kept and str(kept[0]) in below:
+                continue
             # Equal codes under different digests mean two words that share a short code.
             if kept and kept[2] != row and (found := likeness.similarity(row, kept[2], self._threshold)):
                 return self._copy(record, slot, "near_duplicate", round(found, 4))

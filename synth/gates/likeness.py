@@ -78,6 +78,13 @@ def fingerprint(record: Record, prompt_only: bool) -> int:
     )
 
 
+def rungs_below(record: Record) -> list[str]:
+    """The ids of the rows under this one on its ladder, which it may resemble but not equal."""
+    origin = record.meta.get("origin")
+    lineage = origin.get("lineage") if isinstance(origin, dict) and "ladder" in origin else None
+    return lineage if isinstance(lineage, list) else []
+
+
 def turns_of(record: Record) -> Iterator[Message]:
     """Every message of a row, those of rejected and unranked replies included."""
     for messages in (record.messages, record.chosen, record.rejected, *(record.responses or ())):

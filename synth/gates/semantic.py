@@ -14,7 +14,7 @@ from rapidfuzz.distance import LCSseq
 
 from synth.errors import require
 from synth.gates.embedder import Embedder, Vectors
-from synth.gates.likeness import decisive_words, fingerprint
+from synth.gates.likeness import decisive_words, fingerprint, rungs_below
 from synth.gates.shingles import digests, sentences
 from synth.records import Drop, Record, RowId
 from synth.text import language_of, words
@@ -36,6 +36,8 @@ class Question:
     text: str
     context: tuple[Any, ...]
     """What must be equal in two rows for them to be compared."""
+    below: list[str]
+    """The ids of the rows that it may resemble."""
 
 
 class Semantic:
@@ -96,7 +98,7 @@ class Semantic:
             if cosine < self._threshold - 1e-6:
                 break
             kept = self._kept[place]
-            if kept and kept[0].context == question.context:
+            if kept and kept[0].context == question.context and str(kept[0].id) not in question.below:
                 confirmed = self._cosine_apart_from_shared(question.text, kept[0].text)
                 if confirmed >= self._threshold:
                     return kept[0], kept[1], confirmed
@@ -118,7 +120,7 @@ def _question(record: Record) -> Question:
     text = record.text or record.prompt
     scripts = frozenset(match.lastindex for match in _SCRIPTS.finditer(text))
     context = fingerprint(record, prompt_only=True), language_of(text), scripts, *decisive_words(text)
-    return Question(record.id, text, context)
+    return Question(record.id, text, context, rungs_below(record))
 
 
 def _sentences(text: str) -> dict[int, str]:

@@ -7,10 +7,13 @@ from synth.jobs.making.inputs import Inputs
 from synth.jobs.making.quota import Count
 from synth.jobs.making.way import Crew, Making, decisions
 from synth.jobs.recipes.generate import GenerateRecipe
+from synth.methods.auto_evol import AutoEvol
 from synth.methods.base import Brief, Custom, Method
 from synth.methods.behaviour import Behaviour
 from synth.methods.conversation import Conversation
+from synth.methods.cot import ChainOfThought
 from synth.methods.evol import Evol
+from synth.methods.ladder import Ladder
 from synth.methods.persona import Persona
 from synth.methods.reverse import Reverse
 from synth.methods.self_instruct import SelfInstruct
@@ -19,8 +22,11 @@ from synth.methods.tools import ToolUse
 METHODS: dict[str, type[Method]] = {
     "self-instruct": SelfInstruct,
     "evol": Evol,
+    "auto-evol": AutoEvol,
+    "ladder": Ladder,
     "persona": Persona,
     "reverse": Reverse,
+    "cot": ChainOfThought,
     "conversation": Conversation,
     "tools": ToolUse,
     "behaviour": Behaviour,

@@ -98,6 +98,10 @@ class Method:
     def settled(self, task: Any, record: Record) -> None:
         """Note how a task ended. Its row was kept if it has no drop."""
 
+    def report(self) -> dict[str, Any]:
+        """Keys for the summary. The sentences under "notes" join the run's own."""
+        return {}
+
 
 class Custom(Method):
     """A user's own method: an async function that is handed a `Draft`."""

@@ -3,13 +3,15 @@
 import math
 import re
 from collections import deque
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 from synth.methods.base import Brief, Method, Task, fields, first_request
 from synth.methods.draft import Draft
 from synth.methods.requests import lacks_its_input
 from synth.records import Record
-from synth.text import estimate_tokens, language_of, words
+from synth.text import Language, estimate_tokens, language_of, words
 
 OPERATORS = ("constrain", "deepen", "concretize", "reason", "complicate_input", "breadth")
 
@@ -50,7 +52,8 @@ class Evolution(Task):
 class Evol(Method):
     """Kept rows are evolved further before a new seed is begun. A failed evolution gives its parent back."""
 
-    task_type = Evolution
+    task_type: ClassVar[Callable[..., Task]] = Evolution
+    operators: ClassVar[tuple[str, ...]] = OPERATORS
 
     def __init__(self, brief: Brief) -> None:
         super().__init__(brief)
@@ -71,9 +74,9 @@ class Evol(Method):
         elif self._under_way >= math.ceil((self.brief.n or 1) / self.brief.settings.rounds):
             return None  # More lines of descent would use up the count before any reached its last round.
         else:
-            (prompt, lineage), tries = self._seeds[self._begun % len(self._seeds)], 0
-        language = self.brief.settings.language or language_of(prompt)
-        return Evolution(language, prompt, self.brief.random(seq).choice(OPERATORS), lineage, tries)
+            (prompt, lineage), tries = self._next_seed(), 0
+        operator = self.brief.random(seq).choice(self.operators)
+        return Evolution(self._language(prompt), prompt, operator, lineage, tries)
 
     def planned(self, task: Evolution) -> None:
         self._under_way += 1
@@ -82,21 +85,11 @@ class Evol(Method):
 
     async def write(self, task: Evolution, draft: Draft) -> None:
         draft.origin.update(operator=task.operator, round=len(task.lineage), lineage=task.lineage)
-        rewritten = await draft.ask(
-            draft.render("evol", prompt=task.prompt, operator=task.operator), _REWRITTEN
-        )
-        request = rewritten["new_request"].strip()
+        request = (await draft.ask(await self._instruction(task, draft), _REWRITTEN))["new_request"].strip()
         if fault := _fault_of(request, task):
             draft.drop("evol", fault, prompt=request)
         await draft.set_prompt(request)
-
-        question = draft.render(
-            "evol_check", old=task.prompt, new=request, breadth=task.operator == "breadth"
-        )
-        verdict = await draft.check(question, _VERDICT)
-        for check, fault in _CHECKS.items():
-            if not verdict[check]:
-                draft.drop("evol", fault)
+        await self._compare(task, request, draft)
 
         answer = await draft.answer()
         if estimate_tokens(answer) < _SHORT_ANSWER and _STUCK.search(answer, 0, 160):
@@ -111,6 +104,25 @@ class Evol(Method):
             self._wait(record.prompt, [*task.lineage, str(record.id)], 0)
         elif record.drop and len(task.lineage) > 1 and not task.tries:
             self._wait(task.prompt, task.lineage, 1)
+
+    async def _instruction(self, task: Evolution, draft: Draft) -> str:
+        """What the writer is asked, to get the new request."""
+        return draft.render("evol", prompt=task.prompt, operator=task.operator)
+
+    async def _compare(self, task: Evolution, request: str, draft: Draft) -> None:
+        """Drop a request that is no step on from its parent."""
+        breadth = task.operator == "breadth"
+        question = draft.render("evol_check", old=task.prompt, new=request, breadth=breadth)
+        verdict = await draft.check(question, _VERDICT)
+        for check, fault in _CHECKS.items():
+            if not verdict[check]:
+                draft.drop("evol", fault)
+
+    def _next_seed(self) -> tuple[str, list[str]]:
+        return self._seeds[self._begun % len(self._seeds)]
+
+    def _language(self, prompt: str) -> Language:
+        return self.brief.settings.language or language_of(prompt)
 
     def _wait(self, prompt: str, lineage: list[str], tries: int) -> None:
         self._parents[lineage[-1]] = prompt, lineage, tries

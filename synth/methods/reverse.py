@@ -63,7 +63,10 @@ class Reverse(Method):
         if len(request) > 80 and request in task.passage:
             draft.drop("reverse", "request copies the passage", prompt=request)
         await draft.set_prompt(request)
-        draft.set_answer(task.passage)
+        if draft.system_prompt:  # The passage was not written under it.
+            await draft.answer(draft.render("reverse_retold", passage=task.passage))
+        else:
+            draft.set_answer(task.passage)
 
     def _cut(self, records: Iterator[Record]) -> Iterator[Backtranslation]:
         for count, record in enumerate(records):

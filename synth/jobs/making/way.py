@@ -18,6 +18,7 @@ from synth.jobs.job import Job, load
 from synth.jobs.judging.step import Judging
 from synth.jobs.making.funnel import Funnel
 from synth.jobs.making.quota import Quota
+from synth.jobs.making.system_prompts import SystemPrompts
 from synth.jobs.recipes.making import MakingRecipe
 from synth.jobs.workers import Batcher, Workers
 from synth.methods.base import Method, Task
@@ -26,7 +27,7 @@ from synth.records import Drop, Record
 from synth.text import Language
 
 _SHAPING = {"language", "system", "seed", "rounds", "personas", "persona_role", "expand", "map", "mask"}
-_SHAPING |= {"tools", "behaviour", "follow_ups", "reasoning"}
+_SHAPING |= {"tools", "behaviour", "follow_ups", "reasoning", "system_share"}
 
 
 class Crew:
@@ -37,6 +38,7 @@ class Crew:
         self.guidance = recipe.system
         self._job = job
         self._recipe = recipe
+        self.system_prompts = SystemPrompts(recipe, job.assets)
         sampling = {"temperature": recipe.temperature, "max_tokens": recipe.max_tokens}
         self.writer, self.answerer = (
             job.models.open(recipe.model_settings(name, **sampling), WRITER)
@@ -54,7 +56,8 @@ class Crew:
         own_prompts = sorted(recipe.assets.glob("prompts/*/*.j2")) if recipe.assets else []
         texts = b"".join(path.read_bytes() for path in own_prompts if path.stem not in ("judge", "compare"))
         prompts = hashlib.sha256(texts).hexdigest()[:12] if texts else None
-        return {"method": self.method, **models, **recipe.model_dump(include=_SHAPING), "assets": prompts}
+        files = {"assets": prompts, "system_prompts": self.system_prompts.digest}
+        return {"method": self.method, **models, **recipe.model_dump(include=_SHAPING), **files}
 
 
 def decisions(recipe: MakingRecipe, judging: Judging, *more: object) -> str:
@@ -74,6 +77,7 @@ class Making:
     def __init__(self, job: Job, crew: Crew, gate: Gate, judging: Judging, quota: Quota) -> None:
         self._job = job
         self._name = crew.method
+        self._system_prompts = crew.system_prompts
         self._gate = gate
         self._judging = judging
         self._quota = quota
@@ -86,6 +90,12 @@ class Making:
 
     async def run(self, decisions: str, open_method: Callable[[], Method]) -> None:
         """Carry on in the folder. `open_method` is called only if there is work, and may reject input."""
+        try:
+            await self._carry_on(decisions, open_method)
+        finally:
+            self._report()
+
+    async def _carry_on(self, decisions: str, open_method: Callable[[], Method]) -> None:
         run, quota = self._job.run, self._quota
         anew = run.journal.get("decisions") != decisions or quota.held < run.writer.kept
         if not anew and run.writer.kept == run.target:
@@ -100,8 +110,17 @@ class Making:
             quota.reopen()
         self._method = open_method()
         self._resume(kept_before, anew=anew)
-        async with self._judging:
-            await self._work()
+        try:
+            async with self._judging:
+                await self._work()
+        finally:
+            run.journal.set("method", self._method.report())  # A run with nothing to make opens no method.
+
+    def _report(self) -> None:
+        run = self._job.run
+        report = run.journal.get("method") or {}
+        run.notes += [*report.pop("notes", []), *self._system_prompts.notes(run.writer)]
+        run.sections.append(lambda: report)
 
     def _resume(self, first: list[int], *, anew: bool) -> None:
         """Take up the stored tasks: those in `first` before the rest, and if `anew` the decided ones too."""
@@ -184,8 +203,10 @@ class Making:
         self._commit(task, record)
 
     async def _write(self, task: Task, record: Record) -> None:
+        draft = Draft(record, task.language, self._studio)
+        draft.system_prompt = self._system_prompts.drawn_by(record.seq, task.language)
         try:
-            await self._method.write(task, draft := Draft(record, task.language, self._studio))
+            await self._method.write(task, draft)
             if not draft.prompt_passed or record.kind == "prompt":
                 draft.drop(
                     "method", "no answer", "The method has to call set_prompt, and then answer or set_answer."

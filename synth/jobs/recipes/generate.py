@@ -16,13 +16,16 @@ class GenerateRecipe(MethodSettings, MakingRecipe):
 
     method: Any = Field(
         default="self-instruct",
-        description="self-instruct (default), evol, persona, reverse, or module:name.",
+        description="self-instruct, evol, auto-evol, ladder, persona, reverse, cot, conversation, tools, "
+        "behaviour, or module:name.",
     )
     n: int | None = Field(
-        default=None, ge=1, description="Rows to keep. For reverse, unset means all passages."
+        default=None, ge=1, description="Rows to keep. For reverse, cot and conversation, unset means all."
     )
     from_: Sources = Field(
-        default=[], alias="from", description="Your own seed tasks, prompts, personas or documents."
+        default=[],
+        alias="from",
+        description="Your own seed tasks, prompts, answered rows, personas or documents.",
     )
 
     @property
