@@ -7,6 +7,7 @@ from typing import Protocol
 
 from synth.gates import clean, documents, filters, privacy, repair
 from synth.gates.embedder import Encoder
+from synth.gates.scored import scored_filters
 from synth.gates.settings import GateSettings
 from synth.records import Drop, Record, RowId, standing
 
@@ -33,6 +34,7 @@ class Screen:
         self._language = settings.language
         self._blocked = documents.read_block_list(settings.block_urls)
         self._length = _length_filter(settings)
+        self._scored = scored_filters(settings)
 
     def apply(self, records: Sequence[Record], *, judge: bool) -> Tally:
         """Repair and mask rows in place. With `judge`, apply the rules too."""
@@ -61,6 +63,8 @@ class Screen:
             passed = standing(records)
             for record, drop in zip(passed, self._length.check(passed), strict=True):
                 record.drop = drop
+        for scored in self._scored:
+            scored.apply(standing(records))
         return cut_back
 
     def check_language(self, record: Record) -> Drop | None:

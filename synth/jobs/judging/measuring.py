@@ -23,7 +23,8 @@ from synth.formats.columns import fold
 from synth.jobs.job import Job
 from synth.jobs.judging.lens import Lens, cell, language, number, sides_of
 from synth.jobs.judging.rubrics import blaming, load_templates
-from synth.jobs.recipes.judging import COLUMN, JudgingRecipe
+from synth.jobs.recipes.calling import COLUMN, SCORER
+from synth.jobs.recipes.judging import JudgingRecipe
 from synth.records import Drop, Record
 
 
@@ -158,7 +159,7 @@ class PairMeasure(ModelMeasure):
 
     async def _compare(self, record: Record) -> Reading | Unanswered:
         if len(sides := sides_of(record)) != 2:
-            return Unanswered("no_pair", f"The row has {len(sides)} answers to compare, not two.")
+            return no_pair(record)
         a, b = sides
         try:
             found = await self._comparer.both_orders(
@@ -184,6 +185,10 @@ def open_judges(
             raise InputError(f'The column "{column}" holds the gold\'s labels, so it cannot be the judge.')
 
     def model_judge(name: str, settings: ModelSettings) -> Measure:
+        if settings.name.startswith(SCORER):
+            from synth.jobs.judging.distilled import open_scorer  # It builds on this module.
+
+            return open_scorer(name, job, recipe, lens, making=writer is not None)
         if locate(settings, job.assets).provider.gives_scores:
             from synth.jobs.judging.rewarding import RewardMeasure  # It builds on this module.
 
@@ -207,6 +212,16 @@ def open_judges(
         else model_judge(name, recipe.judge_settings(name))
         for name in recipe.judge
     ]
+
+
+def no_pair(record: Record) -> Unanswered:
+    return Unanswered("no_pair", f"The row has {len(sides_of(record))} answers to compare, not two.")
+
+
+def preference(a: float, b: float, scoring: str) -> Reading:
+    """From the scores of two answers, where A wins with probability sigmoid(a - b). Order plays no part."""
+    verdict = float((a > b) - (a < b))
+    return Reading(math.tanh((a - b) / 2), scoring, scores={"a_first": verdict, "b_first": verdict})
 
 
 def failure(error: Unanswered) -> Drop:

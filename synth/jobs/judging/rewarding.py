@@ -1,14 +1,13 @@
 """A judge that is a reward model, or a model's log-probabilities: a bare score on a scale of its own."""
 
 import asyncio
-import math
 from collections.abc import Sequence
 
 from judges.asking import Unanswered
 from synth.backends.model import Model
 from synth.backends.scores import SCORE
 from synth.jobs.judging.lens import sides_of
-from synth.jobs.judging.measuring import Calls, Measure, Reading
+from synth.jobs.judging.measuring import Calls, Measure, Reading, no_pair, preference
 from synth.records import Message, Record
 
 
@@ -30,13 +29,11 @@ class RewardMeasure(Measure):
             if not self._pairs:
                 return Reading(await self._score(record.conversation, calls), "reward")
             if len(sides := sides_of(record)) != 2:
-                return Unanswered("no_pair", f"The row has {len(sides)} answers to compare, not two.")
+                return no_pair(record)
             a, b = [await self._score(record.messages + side, calls) for side in sides]
         except Unanswered as error:
             return error
-        # Reward models are trained so that A wins with probability sigmoid(a - b). Order plays no part.
-        verdict = float((a > b) - (a < b))
-        return Reading(math.tanh((a - b) / 2), "reward", scores={"a_first": verdict, "b_first": verdict})
+        return preference(a, b, "reward")
 
     async def _score(self, messages: list[Message], calls: Calls) -> float:
         if len(messages) < 2 or messages[-1]["role"] != "assistant":

@@ -8,6 +8,9 @@ from synth.backends.settings import ModelSettings
 from synth.errors import InputError, suggest
 from synth.jobs.recipes.base import Recipe
 
+COLUMN, SCORER = "column/", "scorer/"
+"""What starts the name of a judge that is no model: scores that rows carry, or a folder from distill."""
+
 
 class CallingRecipe(Recipe):
     models: dict[str, ModelSettings] = Field(default={}, description="Models by alias.")
@@ -33,7 +36,7 @@ class CallingRecipe(Recipe):
         """The models of the usual roles, for checks ahead of the job."""
         given = [getattr(self, role, None) for role in ("model", "answerer", "labeller", "judge")]
         names = [name for value in given if value for name in ([value] if isinstance(value, str) else value)]
-        return [self.model_settings(name) for name in names if not name.startswith("column/")]
+        return [self.model_settings(name) for name in names if not name.startswith((COLUMN, SCORER))]
 
     def model_settings(self, name: str, **overrides: Any) -> ModelSettings:
         """The settings for an alias or a model's name. Overrides of None are ignored."""

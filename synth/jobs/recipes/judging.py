@@ -7,11 +7,12 @@ from pydantic import Field, model_validator
 
 from synth.backends.settings import ModelSettings
 from synth.jobs.recipes.base import Sources
-from synth.jobs.recipes.calling import CallingRecipe
+from synth.jobs.recipes.calling import COLUMN, CallingRecipe
 
-COLUMN = "column/"
-"""What starts the name of a judge that reads scores from the rows."""
-JUDGE_HELP = "The model that scores rows, such as openai/NAME, or column/NAME for scores that rows carry."
+JUDGE_HELP = (
+    "The model that scores rows, such as openai/NAME; or column/NAME for scores that rows carry; "
+    "or scorer/DIR for one from synth distill."
+)
 
 
 class JudgingRecipe(CallingRecipe):

@@ -1,0 +1,78 @@
+"""Reads the rows that a scorer learns from, among them those that a run's judge turned down."""
+
+import asyncio
+import itertools
+from collections.abc import Iterator
+from pathlib import Path
+
+from synth import formats
+from synth.errors import InputError
+from synth.formats.reader import read_inputs
+from synth.formats.sources import Input, resolve
+from synth.gates.settings import GateSettings
+from synth.gates.spool import Spool
+from synth.jobs.exporting.inputs import run_of
+from synth.jobs.job import Job
+from synth.jobs.judging.population import gated
+from synth.jobs.recipes.distill import DistillRecipe
+from synth.records import Drop, Record
+from synth.run.writer import DATA, DROPPED
+
+_CHECKS = GateSettings.model_fields.keys() - {"mask", "embedder"}
+_REPEATS = {"dedup", "dedup_on", "similarity", "seen", "semantic"}
+
+
+class Examples:
+    """Every row read, in a temporary file. Row number `seq` is `rows[seq - 1]`."""
+
+    def __init__(self, job: Job, recipe: DistillRecipe) -> None:
+        self.rows = Spool()
+        self.own = 0
+        """How many rows are from FILES. The rest are from --bad or --real."""
+        self.rejected: dict[int, Drop] = {}
+        """By `seq`, the judge's drop of each row that it turned down in a run."""
+        self._job = job
+        self._recipe = recipe
+
+    async def read(self) -> None:
+        """Rows are repaired and masked. The gate's rules apply only on request: bad rows are wanted here."""
+        recipe = self._recipe
+        asked = {name for name in recipe.model_fields_set & _CHECKS if getattr(recipe, name)}
+        gate = self._job.open_gate(dedup=recipe.dedup and bool(asked & _REPEATS))
+        for batch in gated(self._numbered(), gate, judge=bool(asked)):
+            self.rows.extend(batch)
+            await asyncio.sleep(0)  # Let Ctrl-C be heard.
+
+    def _numbered(self) -> Iterator[Record]:
+        recipe, numbers = self._recipe, itertools.count(1)
+        # Against another set, a run stands for the rows that it kept.
+        sets = [(recipe.files, not (recipe.bad or recipe.real)), (recipe.bad or recipe.real, False)]
+        for sources, whole_runs in sets:
+            for record in self._records(resolve(sources), whole_runs):
+                record.seq = next(numbers)
+                self.own += sources is recipe.files
+                if record.drop and record.drop.gate == "judge" and not record.drop.failed:
+                    self.rejected[record.seq], record.drop = record.drop, None
+                yield record
+
+    def _records(self, inputs: list[Input], whole_runs: bool) -> Iterator[Record]:
+        runs = {run_of(each) for each in inputs if whole_runs} - {None}
+        for each in inputs:
+            path, streams = each.origin, []
+            if not (isinstance(path, Path) and path.parent in runs and path.name in (DATA, DROPPED)):
+                streams = [read_inputs([each], {} if run_of(each) else self._recipe.map)]
+            elif path.name == DATA:
+                streams = [_as_written(path), _as_written(path.with_name(DROPPED))]
+            for stream in streams:
+                yield from itertools.islice(stream, self._recipe.limit)
+
+
+def _as_written(path: Path) -> Iterator[Record]:
+    """The rows of a run's file, with their drops."""
+    for row in formats.read_rows(path) if not path.exists() or path.stat().st_size else ():
+        try:
+            yield formats.from_row(row.data)
+        except (KeyError, TypeError) as error:
+            raise InputError(
+                f"{row.place} is not as the run wrote it. Restore it: synth status --rebuild {path.parent}"
+            ) from error
