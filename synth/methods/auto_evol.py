@@ -77,10 +77,11 @@ class AutoEvol(Evol):
         shared["history"] = history if concluded else []
         if attempts and len(attempts) == _places(attempts[0]):
             return None
-        if attempts or not history or (history[-1]["failures"] and len(history) <= self._revisions):
+        may_revise = len(history) <= self.brief.settings.revisions
+        if attempts or not history or (may_revise and history[-1]["failures"]):
             return self._in_trial(history, attempts, shared)
         evolution = super().plan(seq)
-        return evolution and Attempt(**vars(evolution), **shared)
+        return Attempt(**vars(evolution), **shared) if evolution else None
 
     def planned(self, task: Any) -> None:
         super().planned(task)
@@ -107,10 +108,6 @@ class AutoEvol(Evol):
             "evolving_prompt": {"version": version, "prompt": instructions, "history": history},
             "notes": [note],
         }
-
-    @property
-    def _revisions(self) -> int:
-        return self.brief.settings.revisions
 
     def _in_use(self, history: list[Version]) -> tuple[int, str]:
         adopted = [(each["version"], each["prompt"] or "") for each in history if each["adopted"]]
