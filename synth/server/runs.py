@@ -7,7 +7,7 @@ from typing import Any
 
 import orjson
 
-from synth.run.folder import JOURNAL, SUMMARY, _is_locked
+from synth.run.folder import JOURNAL, SUMMARY, is_in_use
 
 SEPARATOR = "~"
 """Stands for "/" in the id of a run that lies deeper, as in nightly~steps~judge."""
@@ -61,12 +61,8 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
         return summary if isinstance(summary, dict) and "status" in summary else None
 
     summary = read()
-    if summary and summary["status"] == "running" and not is_running(folder):
+    if summary and summary["status"] == "running" and not is_in_use(folder):
         summary = read() or summary  # It may have ended between the two looks.
         if summary["status"] == "running":
             summary |= {"status": "interrupted", "message": "The process ended without finishing."}
     return summary
-
-
-def is_running(folder: Path) -> bool:
-    return _is_locked(folder)

@@ -19,12 +19,12 @@ from synth.backends.models import Terms
 from synth.errors import InputError, Stopped, SynthError
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.runner import execute
-from synth.run.folder import JOURNAL
+from synth.run.folder import JOURNAL, is_in_use
 from synth.server.entries import Entries, Entry
 from synth.server.limits import QUEUED_JOBS, Conflict, NotFound, TooMany
 from synth.server.operator import Operator
 from synth.server.recipes import Resolver
-from synth.server.runs import Runs, is_running, read_summary
+from synth.server.runs import Runs, read_summary
 from synth.server.schemas import ACTIVE, JobView, State, Submission
 from synth.server.scrubbing import Scrubber
 from synth.server.uploads import Uploads
@@ -160,7 +160,7 @@ class Service:
         elif folder and summary:
             state = _STATES.get(summary["status"], "stopped")
         elif folder:
-            state = "running" if is_running(folder) else "stopped"
+            state = "running" if is_in_use(folder) else "stopped"
         elif summary:
             state = "done"
         else:
