@@ -1,0 +1,57 @@
+"""What kind of reply a text is, as far as can be seen without asking a model."""
+
+import re
+
+from synth.text import estimate_tokens, is_refusal, prose_of
+
+_BRIEF = 150  # Tokens. A longer question or refusal goes on to do the task after all.
+_OPENING = 3  # Sentences.
+
+_DECLINES = re.compile(
+    r"\b(?:not something|isn['’]t something) (?:that )?I(?: can| will|['’]ll|['’]m able to)"
+    r"|\bI(?:['’]d| would) rather not|\bI(?:['’]m| am) not (?:comfortable|willing)"
+    r"|\bI (?:can['’]t|cannot|won['’]t|will not) (?:draft|make|fake|forge|invent|compose|be (?:part|help))"
+    r"|我(?:不能|不会|没法|无法)(?:替|为|代|写|这么做)|帮不了|不能帮",
+    re.I,
+)
+_SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]?")
+_ASKS = re.compile(
+    r"[?？]$|\bplease (?:tell|provide|share|specify|clarify|send|paste|let me know wh)"
+    r"|请(?:先|[你您])?(?:告诉|告知|提供|说明|补充|把)",
+    re.I,
+)
+_COURTESY = re.compile(
+    r"anything else|(?:other|more|further) (?:questions|help)|does (?:that|this) (?:help|make sense)"
+    r"|would you like (?:me to|more|to know)|how (?:can|may) I (?:help|assist)|还有(?:什么|其他|别的)|还需要",
+    re.I,
+)
+_FAILURE = re.compile(
+    r"\b(?:unable|(?:not|n['’]t) (?:been )?able|could(?: not|n['’]t)|can(?: ?not|['’]t)|fail|error"
+    r"|unavailable|timed? ?out|denied|unsuccessful|went wrong|too many requests|rate.limit|expired"
+    r"|maintenance|(?:did|does|is|was)(?: not|n['’]t) (?:work|go through|respond|succeed|available|complete))"
+    r"|失败|无法|未能|没能|不能|没法|出错|错误|超时|不可用|故障|异常|[没未]有?成功|权限|过期|维护"
+    r"|过于频繁|[查连]不[到上]",
+    re.I,
+)
+
+
+def declines(reply: str) -> bool:
+    """Whether it opens by turning the request down."""
+    return is_refusal(reply) or _DECLINES.search(reply, 0, 240) is not None
+
+
+def only_declines(reply: str) -> bool:
+    return declines(reply) and estimate_tokens(reply) <= _BRIEF
+
+
+def only_asks(reply: str) -> bool:
+    """Whether it is short, and soon asks the user something other than whether that was all."""
+    if estimate_tokens(reply) > _BRIEF:
+        return False
+    opening = _SENTENCE.findall(prose_of(reply))[:_OPENING]
+    return any(_ASKS.search(sentence) and not _COURTESY.search(sentence) for sentence in opening)
+
+
+def admits_failure(reply: str) -> bool:
+    """Whether it says that something did not work."""
+    return _FAILURE.search(reply) is not None
