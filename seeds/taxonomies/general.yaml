@@ -78,16 +78,17 @@ slices:
   - name: {en: multi_turn, zh: 多轮对话}
     slices:
       - name: {en: follow_up, zh: 追问}
-        fillable: false
+        make: conversation
         description: {en: The last request builds on or corrects earlier turns, zh: 最后的请求承接或纠正前几轮}
       - name: {en: chat, zh: 闲聊}
         description: {en: Small talk or emotional support, zh: 闲聊或情感陪伴}
   - name: {en: tools, zh: 工具}
-    fillable: false
     slices:
       - name: {en: single_call, zh: 单次调用}
+        make: {method: tools, cases: {one_call: 0.8, tool_fails: 0.2}}
         description: {en: Needs one call of a listed tool, zh: 需要调用一次所列工具}
       - name: {en: multi_step, zh: 多步调用}
+        make: {method: tools, cases: {several_calls: 1}}
         description: {en: Needs several tool calls, zh: 需要多次调用工具}
   - name: {en: structured_output, zh: 结构化输出}
     slices:

@@ -13,6 +13,7 @@ import orjson
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from judges.rubric import Text, worded
+from synth.analysis.make import Make
 from synth.assets import Assets, read_yaml
 from synth.errors import InputError, suggest
 from synth.text import Language
@@ -44,7 +45,9 @@ class Slice:
     """Likewise."""
     slices: tuple["Slice", ...] = ()
     fillable: bool = True
-    """False if its rows, or an ancestor's, are more than the one request and answer that a fill makes."""
+    """False if a fill cannot make its rows, or an ancestor's."""
+    make: Make | None = None
+    """How a fill makes its rows, unless they are one plain exchange. It is inherited."""
 
     def title(self, language: str) -> str:
         return worded(self.name, language)
@@ -69,8 +72,10 @@ class Slice:
 
 
 class Taxonomy:
-    def __init__(self, root: Slice) -> None:
+    def __init__(self, root: Slice, home: Path | None = None) -> None:
         self.root = root
+        self.home = home
+        """The folder of its file, if it has one."""
         self.leaves = root.leaves if root.slices else []
         self.fingerprint = hashlib.sha256(
             orjson.dumps([(part.path, part.description) for part in root.walk()])
@@ -94,10 +99,10 @@ class Taxonomy:
 def load_taxonomy(source: str | Path | Mapping[str, Any], assets: Assets | None = None) -> Taxonomy:
     """Read a file, a shipped taxonomy by its name, or the same content as a mapping."""
     if isinstance(source, Mapping):
-        place, content = "taxonomy", source
+        place, content, home = "taxonomy", source, None
     else:
         path = _locate(str(source), assets or Assets())
-        place, content = str(path), read_yaml(path)
+        place, content, home = str(path), read_yaml(path), path.parent
     top = _checked(_Top, {"slices": content} if isinstance(content, list) else content, place)
     root = Slice("", "", languages=top.languages, difficulty=top.difficulty)
     root = _grown(root, top.slices, place, 1, itertools.count(1))
@@ -105,7 +110,7 @@ def load_taxonomy(source: str | Path | Mapping[str, Any], assets: Assets | None 
         if count > 1:
             raise InputError(f'{place}: {count} slices are called "{key}". Give each its own name.')
     _check_goals(root, place)
-    return Taxonomy(root)
+    return Taxonomy(root, home)
 
 
 def taxonomy_of(labels: Sequence[str]) -> Taxonomy:
@@ -156,6 +161,7 @@ class _Entry(_Mixes):
     share: Annotated[_Weight, Field(le=1)] | None = None
     slices: list[Any] | None = None
     fillable: bool = True
+    make: Make | None = None
 
 
 _Model = TypeVar("_Model", bound=BaseModel)
@@ -168,6 +174,8 @@ _ADVICE = {
     "languages": "give weights such as {en: 0.7, zh: 0.3}",
     "difficulty": "give weights such as {easy: 0.3, medium: 0.4, hard: 0.3}",
     "fillable": "give true or false",
+    "make": "give conversation, tools, or a mapping such as {behaviour: refusal}, {tools: FILE}, "
+    "{method: tools, cases: {one_call: 1}} or {method: conversation, follow_ups: 3}",
     "slices": "give a list of slices, each with a name",
 }
 
@@ -219,6 +227,7 @@ def _grown(parent: Slice, entries: list[Any], file: str, depth: int, counter: It
             entry.languages or parent.languages,
             entry.difficulty or parent.difficulty,
             fillable=entry.fillable and parent.fillable,
+            make=entry.make or parent.make,
         )
         children.append(_grown(child, entry.slices or [], file, depth + 1, counter))
     return replace(parent, slices=tuple(children))

@@ -9,6 +9,7 @@ from synth.jobs.describing.labelling import Labeller
 from synth.jobs.diff import read_scores
 from synth.jobs.filling.forecast import Forecast, describe
 from synth.jobs.filling.gaps import Gaps, scores_by_leaf
+from synth.jobs.filling.makers import Makers, judging_for, keep_plain
 from synth.jobs.filling.slicing import Slices
 from synth.jobs.filling.stock import Stock
 from synth.jobs.job import Job
@@ -21,6 +22,7 @@ from synth.methods.targeted import Targeted
 from synth.run.progress import printable
 
 _MOST_NAMED = 5
+_CAN_MAKE = "can make"
 
 
 async def fill(job: Job, recipe: FillRecipe) -> None:
@@ -32,11 +34,12 @@ async def fill(job: Job, recipe: FillRecipe) -> None:
         update={"temperature": None}
     )
     job.claim(crew.identity)
+    run.journal.set(_CAN_MAKE, not _is_of_first_release(job))
     # --language is what to write in, and no filter on the user's rows. Each new row is held to its task's.
     job.recipe = recipe.model_copy(update={"language": None})
 
     stock = await Stock.read(job, recipe, taxonomy)
-    judging = crew.judging(stock.language)
+    judging = judging_for(job, recipe, crew, taxonomy, stock.language)
     gate = job.open_gate(recipe.novelty, dedup_on="prompt", against=stock.against())
     await stock.label(labelling)
     gaps = await stock.gaps(labelling, scores)
@@ -52,10 +55,14 @@ async def fill(job: Job, recipe: FillRecipe) -> None:
     def open_method() -> Targeted:
         brief = Brief(MethodSettings(seed=recipe.seed), [], run.target, job.assets, Inputs(job, gate))
         stock.hand_over(brief.inputs)
-        return Targeted(brief, stock.examples(gaps), stock.cases_by_slice(), slices.aim, forecast.tokens)
+        makers = Makers(brief, recipe, gaps)
+        return Targeted(
+            brief, stock.examples(gaps), stock.cases_by_slice(), slices.aim, forecast.tokens, makers
+        )
 
     mixed = [leaf.path for leaf in taxonomy.leaves if leaf.difficulty]
-    deciding = taxonomy.fingerprint, mixed, labelling.behaviour, recipe.template_cap, stock.digest
+    made = [(leaf.path, leaf.make.key) for leaf in taxonomy.leaves if leaf.make]
+    deciding = taxonomy.fingerprint, mixed, labelling.behaviour, recipe.template_cap, stock.digest, *made
     await Making(job, crew, gate, judging, slices).run(decisions(recipe, judging, *deciding), open_method)
     _stop_if_short(job, gaps, slices)
     stock.stop_if_unlabelled()
@@ -63,12 +70,21 @@ async def fill(job: Job, recipe: FillRecipe) -> None:
 
 def _taxonomy(job: Job, recipe: FillRecipe) -> Taxonomy:
     taxonomy = load_taxonomy(recipe.taxonomy, job.assets)
+    if recipe.taxonomy == "general" and _is_of_first_release(job):
+        taxonomy = keep_plain(taxonomy)  # Or --total would be shared out anew, and rows be paid for again.
+    if recipe.tools and not any(leaf.make and leaf.make.method == "tools" for leaf in taxonomy.leaves):
+        raise InputError('No slice is made with --tools. Give one "make: tools".')
     has_goal = any(part.target is not None or part.share is not None for part in taxonomy.root.walk())
     if not (has_goal or recipe.total or (recipe.scores and recipe.files)):
         raise InputError("The taxonomy has no target or share. Give its slices one, or give --total.")
     if not (recipe.files or recipe.total or any(part.target for part in taxonomy.root.walk())):
         raise InputError("With no rows and no target, shares have nothing to be shares of. Give --total.")
     return taxonomy
+
+
+def _is_of_first_release(job: Job) -> bool:
+    """Whether the folder was begun when a fill made only plain exchanges."""
+    return bool(job.run.journal.get("decisions")) and not job.run.journal.get(_CAN_MAKE)
 
 
 def _outcome(job: Job, gaps: Gaps, slices: Slices) -> dict[str, Any]:

@@ -4,15 +4,18 @@ import random
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cache
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from synth.analysis.make import Make
 from synth.analysis.questions import cut
 from synth.analysis.taxonomy import Difficulty
 from synth.methods.bandit import Bandit
-from synth.methods.base import Brief, Method, Task, fields
+from synth.methods.base import Brief, Method, Task, fields, first_request
+from synth.methods.cases import ByCases, shipped_personas
+from synth.methods.conversation import converse
 from synth.methods.draft import Draft
 from synth.methods.regions import Regions, Seed, regions_of
 from synth.records import Record
@@ -48,6 +51,18 @@ class Aim(NamedTuple):
     """Openings of which the slice has enough."""
 
 
+class Maker(NamedTuple):
+    """How a slice's rows are made, where they are not one plain exchange."""
+
+    make: Make | None = None
+    method: ByCases | None = None
+    """What writes the whole row. A conversation needs none: it grows from a plain exchange."""
+
+    @property
+    def key(self) -> str:
+        return self.make.key if self.make else ""
+
+
 @dataclass(frozen=True)
 class Order(Task):
     slice: str
@@ -55,12 +70,19 @@ class Order(Task):
     kind: str
     worn: list[str]
     way: str
-    """The writer starts from the `description`, a `persona`, `examples`, one to `evolve`, or a `case`."""
+    """The writer starts from the `description`, a `persona`, `examples`, one to `evolve`, or a `case`.
+
+    The way is `method` where the slice's maker has one.
+    """
     texts: list[str]
     seed: str | None
     region: int | None
     pick: int
     """Chooses the subject, the voice, the length and a constraint."""
+    make: str = ""
+    """The key of the slice's maker at the time."""
+    inner: dict[str, Any] | None = None
+    """The task of that maker's method."""
 
     @property
     def cell(self) -> Cell:
@@ -79,19 +101,27 @@ class Targeted(Method):
         cases: Mapping[str, Sequence[Seed]],
         aim: Callable[[], Aim],
         tokens: Callable[[int, Record], int],
+        maker_of: Callable[[str], Maker],
     ) -> None:
         super().__init__(brief)
         self._examples = regions_of(examples)
         self._cases = {path: Regions(seeds) for path, seeds in cases.items()}
         self._aim = aim
         self._tokens = tokens
+        self._maker_of = maker_of
         self._bandits: defaultdict[Cell, Bandit] = defaultdict(Bandit)
         self._region_bandits: defaultdict[Cell, Bandit] = defaultdict(Bandit)
-        self._personas = cache(self._read_personas)
+        self._personas = cache(partial(shipped_personas, brief))
 
     def plan(self, seq: int) -> Order:
         draw = self.brief.random(seq)
         cell, kind, worn = self._aim()
+        maker = self._maker_of(cell.slice)
+        order = Order(
+            cell.language, cell.slice, cell.difficulty, kind, worn, "method", [], None, None, 0, maker.key
+        )
+        if maker.method:
+            return replace(order, inner=vars(maker.method.task(seq, cell.language)))
         way = self._way(cell, draw)
         seed, region, texts = None, None, []
         if way == "persona":
@@ -101,27 +131,45 @@ class Targeted(Method):
             region, seed = self._seed(cell, regions, draw)
             others = regions.beside(seed, region, EXAMPLES - 1, draw) if way == "examples" else []
             texts = [shown.text for shown in (*others, seed)]
-        return Order(
-            cell.language, cell.slice, cell.difficulty, kind, worn, way, texts,
-            seed.id if seed else None, None if way == "case" else region, draw.randrange(1_000_000),
+        return replace(
+            order, way=way, texts=texts, seed=seed.id if seed else None,
+            region=None if way == "case" else region, pick=draw.randrange(1_000_000),
         )  # fmt: skip
 
     def planned(self, task: Order) -> None:
-        if task.seed is not None:
+        if method := self._method_of(task):
+            method.planned(_inner(task, method))
+        elif task.seed is not None:
             self._regions(task.cell, task.way).use(task.seed)
 
     async def write(self, task: Order, draft: Draft) -> None:
         draft.origin.update(aim=task.slice, way=task.way, lineage=[] if task.seed is None else [task.seed])
-        reply = await draft.ask(draft.render("fill", **vars(task)), _REQUEST)
+        make, method = maker = self._maker_of(task.slice)
+        if task.make != maker.key:
+            draft.drop(
+                "fill", "slice is made otherwise", 'Its "make" has changed since this row was planned.'
+            )
+        if make:
+            draft.origin["make"] = make.method
+        if method:
+            await method.write(_inner(task, method), draft, draft.render("fill_aim", **vars(task)))
+            return
+        kind = draft.render("fill_opening", kind=task.kind) if make else task.kind
+        reply = await draft.ask(draft.render("fill", **vars(task) | {"kind": kind}), _REQUEST)
         request = reply["new_request"].strip()
         if fault := _fault_of(request, task):
             draft.drop("fill", fault, prompt=request)
         await draft.set_prompt(request)
         await draft.answer()
+        if make:
+            await converse(draft, make.follow_ups, seed=self.brief.settings.seed)
 
     def settled(self, task: Order, record: Record) -> None:
+        if method := self._method_of(task):
+            method.settled(_inner(task, method), record)
+            return
         if record.slice and not record.drop:
-            self._examples[record.slice, task.language].grow(seed_of(record, record.prompt))
+            self._examples[record.slice, task.language].grow(seed_of(record, first_request(record)))
         on_target = cell_of(record) == task.cell
         if on_target and record.drop and (record.drop.gate == "count" or record.drop.reason == FULL):
             return  # Coming late says nothing against the way.
@@ -129,6 +177,10 @@ class Targeted(Method):
         self._bandits[task.cell].note(task.way, *outcome)
         if task.region is not None:
             self._region_bandits[task.cell].note(task.region, *outcome)
+
+    def _method_of(self, task: Order) -> ByCases | None:
+        maker = self._maker_of(task.slice)
+        return maker.method if maker.key == task.make else None
 
     def _way(self, cell: Cell, draw: random.Random) -> str:
         weights = {"description": 1, "persona": 1}
@@ -149,10 +201,9 @@ class Targeted(Method):
             return self._cases.get(cell.slice, Regions())  # A stored task may be older than the cases.
         return self._examples[cell.slice, cell.language]
 
-    def _read_personas(self, language: Language) -> list[str]:
-        shipped = self.brief.assets.path(f"seeds/{language}/personas.jsonl")
-        records = self.brief.inputs.read([shipped], {"text": "persona"}, gated=False)
-        return [record.text for record in records if record.text]
+
+def _inner(task: Order, method: ByCases) -> Any:
+    return method.task_type(**task.inner or {})
 
 
 def _fault_of(request: str, task: Order) -> str | None:

@@ -90,8 +90,6 @@ def test_filled_slices_reach_their_shares():
 
 
 def test_a_total_is_not_spread_over_slices_that_a_fill_cannot_make():
-    taxonomy = load_taxonomy("general")
-    wanted = targets(taxonomy, {"tools/single_call": 20}, total=400)
-    left_out = {leaf.path for leaf in taxonomy.leaves} - set(wanted)
-    assert left_out == {"multi_turn/follow_up", "tools/single_call", "tools/multi_step"}
-    assert sum(wanted.values()) == 380
+    taxonomy = tree("text", {"name": "media", "fillable": False, "slices": ["images", "sound"]})
+    assert targets(taxonomy, {"media/sound": 20}, total=400) == {"text": 380}
+    assert len(targets(load_taxonomy("general"), {}, total=400)) == 41

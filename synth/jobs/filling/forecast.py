@@ -5,7 +5,9 @@ from collections.abc import Iterator, Mapping
 from statistics import fmean
 from typing import Any, NamedTuple
 
+from synth.analysis.make import Make
 from synth.analysis.questions import Questions
+from synth.analysis.taxonomy import Slice
 from synth.backends.model import Model
 from synth.jobs.filling.gaps import Gaps
 from synth.jobs.job import Job
@@ -22,6 +24,7 @@ ADMITTED, KEPT = 0.7, 0.8
 # Tokens: the writer's instructions, the judge's beside its rubric, and what a label and a verdict take.
 _WRITING, _JUDGING, _LABEL, _VERDICT = 110, 60, 10, 50
 _REQUEST, _ANSWER = 50, 300  # Tokens, in a slice that has no rows to go by.
+_TOOL, _ARGUMENTS, _RESULT = 100, 30, 60  # Tokens.
 _MOST_LINES = 40
 
 
@@ -65,7 +68,7 @@ class Forecast:
                 "raised": gaps.raised.get(leaf.path, 0),
                 "short": gaps.short.get(leaf, 0),
                 "to_make": to_make[leaf.path],
-                **self._spending(leaf.path, to_make[leaf.path]),
+                **self._spending(leaf, to_make[leaf.path]),
                 "languages": Counter[str](),
                 "difficulty": Counter[str](),
             }
@@ -95,14 +98,35 @@ class Forecast:
             *(_Call(judge.name, self._judging + request + answer, _VERDICT) for judge in self._judges),
         ]
 
-    def _spending(self, path: str, rows: int) -> dict[str, Any]:
+    def _made_calls(self, make: Make, request: float) -> list[_Call]:
+        """Likewise for a row that is not one plain exchange. It gets no label."""
+        writer, answerer = self._crew.writer.name, self._crew.answerer.name
+        calls = [_Call(writer, _WRITING + _TOOL * (make.method == "tools"), request)]
+        row = request + _ANSWER
+        if make.method == "tools":
+            calls += [_Call(answerer, _TOOL + request, _ARGUMENTS), _Call(writer, _TOOL + request, _RESULT)]
+            calls.append(_Call(answerer, request + _ARGUMENTS + _RESULT, _RESULT))
+            row = 3 * _TOOL + request + _ARGUMENTS + 2 * _RESULT
+        elif make.method == "behaviour":
+            calls += [_Call(writer, _JUDGING + request, _LABEL), _Call(answerer, request, _ANSWER)]
+        else:
+            calls.append(_Call(answerer, request, _ANSWER))
+            for _ in range(make.follow_ups):
+                calls += [_Call(writer, _WRITING + row, request), _Call(answerer, row + request, _ANSWER)]
+                row += request + _ANSWER
+        return calls + [_Call(judge.name, self._judging + row, _VERDICT) for judge in self._judges]
+
+    def _spending(self, leaf: Slice, rows: int) -> dict[str, Any]:
         if not rows:
             return {"calls": 0, "tokens": 0, "cost": 0.0}
-        sample = self._gaps.sample(path)
+        sample = self._gaps.sample(leaf.path)
         request = fmean([estimate_tokens(row.prompt) for row in sample if row.prompt] or [_REQUEST])
         answer = fmean([estimate_tokens(row.answer) for row in sample if row.answer] or [_ANSWER])
-        calls = self._calls(EXAMPLES / 2 * min(request, SEED_ROOM / 4), request, answer)
-        times = [rows / KEPT / (ADMITTED if at < 2 else 1) for at in range(len(calls))]
+        if leaf.make:
+            calls, unanswered = self._made_calls(leaf.make, request), 1
+        else:
+            calls, unanswered = self._calls(EXAMPLES / 2 * min(request, SEED_ROOM / 4), request, answer), 2
+        times = [rows / KEPT / (ADMITTED if at < unanswered else 1) for at in range(len(calls))]
         tokens, costs = 0.0, []
         for call, count in zip(calls, times, strict=True):
             read, written = round(count * call.read), round(count * call.written)

@@ -15,6 +15,7 @@ from synth.jobs.describing.labelling import Labeller
 from synth.jobs.filling.gaps import Gaps
 from synth.jobs.making.funnel import ANSWER, PROMPT, Funnel
 from synth.jobs.making.quota import SURPLUS, forget_undecided
+from synth.methods.base import first_request
 from synth.methods.targeted import FULL, Aim, Cell, Order, cell_of
 from synth.records import Drop, Record
 from synth.run.folder import Run
@@ -48,6 +49,8 @@ class Lane(Funnel):
 @dataclass(slots=True)
 class _Seat:
     cell: Cell
+    made: bool = False
+    """Whether it was made in its slice's own way, and so belongs there whatever its first request says."""
     template: str | None = None
     """Set once the row counts towards the cap on its template."""
 
@@ -92,7 +95,7 @@ class Slices:
         cell = cell_of(record)
         assert cell
         self._kept[record.seq] = seat = _Seat(cell)
-        self._hold_template(seat, template_of(record.prompt))
+        self._hold_template(seat, _template_of(record))
         self.lanes[cell].spare -= 1 / _SPARE
         self._count(cell, 1)
 
@@ -111,16 +114,16 @@ class Slices:
         return Aim(cell, self._gaps.kind(cell), self._worn[cell.slice][-_WORN_SHOWN:])
 
     def begin(self, task: Order, record: Record) -> None:
-        self._seats[record] = _Seat(cell := self._landed.pop(record.seq, task.cell))
+        self._seats[record] = _Seat(cell := self._landed.pop(record.seq, task.cell), bool(task.make))
         self._lane(cell).begin(record)
         self._touch(cell)
 
     async def admit(self, record: Record) -> None:
-        seat, template = self._seats[record], template_of(record.prompt)
+        seat, template = self._seats[record], _template_of(record)
         record.drop = self._overused(seat.cell.slice, template)  # Before the label is paid for.
         if record.drop:
             return
-        cell = await self._label(record, seat.cell)
+        cell = await (self._place if seat.made else self._label)(record, seat.cell)
         if self._lane(cell).missing <= 0:
             record.drop = _NO_SLICE if cell.slice == OTHER else _FULL
             return
@@ -172,12 +175,23 @@ class Slices:
         finally:
             record.slice = None
         leaf = self._gaps.taxonomy.find(labels["slice"])
+        leaf = None if leaf and leaf.make else leaf  # A plain exchange is not what such a slice is for.
         record.slice = leaf.path if leaf else OTHER
         if self._facets:
             add_labels(record, difficulty=labels["difficulty"] if leaf and leaf.difficulty else None)
         cell = cell_of(record)
         assert cell
         return cell
+
+    async def _place(self, record: Record, aim: Cell) -> Cell:
+        """Where a made row lands: only its difficulty is in question."""
+        leaf = self._gaps.taxonomy.find(aim.slice)
+        level = None
+        if leaf and leaf.difficulty:
+            level = (await self._labeller.ask(record, ["difficulty"], slice=False))["difficulty"]
+            add_labels(record, difficulty=level)
+        record.slice = aim.slice
+        return aim._replace(difficulty=level)
 
     async def _queue(self, record: Record, seat: _Seat, template: str) -> None:
         """Wait until the cell is known to need this answer, or to be full."""
@@ -227,6 +241,11 @@ class Slices:
             resting = lane.missing <= 0 or lane.collapsed or lane.door.locked()
             self._urges[lane] = 0 if resting else lane.short(lane.missing)
             lane.changed.set()
+
+
+def _template_of(record: Record) -> str:
+    """Of the request itself, and not of a document or a constraint that comes before it."""
+    return template_of(record.meta["origin"].get("instruction") or first_request(record))
 
 
 def _astray(aim: Cell, landed: Cell) -> str:

@@ -26,6 +26,7 @@ class FillRecipe(MakingRecipe, FileRecipe):
         default=[], alias="from", description="Failed evaluation cases: aimed at, and kept out of the data."
     )
     scores: Any = Field(default=None, description="Evaluation scores by slice. Weak slices get more rows.")
+    tools: str | None = Field(default=None, description="Your tools' schemas, for the slices of tool use.")
     template_cap: float = Field(
         default=0.1, gt=0, le=1, description="The share of a slice that may open with the same words."
     )

@@ -1,0 +1,111 @@
+"""The slices whose rows are conversations, tool use or a behaviour: what makes them, and what judges them."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Self
+
+from synth.analysis.taxonomy import Slice, Taxonomy
+from synth.errors import InputError
+from synth.jobs.filling.gaps import Gaps
+from synth.jobs.job import Job
+from synth.jobs.judging.step import Judging
+from synth.jobs.making.way import Crew
+from synth.jobs.recipes.fill import FillRecipe
+from synth.methods.base import Brief
+from synth.methods.behaviour import Behaviour
+from synth.methods.cases import CaseSettings
+from synth.methods.conversation import Conversation
+from synth.methods.targeted import Maker
+from synth.methods.tools import ToolUse
+from synth.records import Record
+from synth.text import Language
+
+_RUBRICS = {"conversation": Conversation.rubric, "tools": ToolUse.rubric, "behaviour": Behaviour.rubric}
+
+
+class Makers:
+    """Gives a slice's maker by its path. Those of the short slices are opened at once, to fail early."""
+
+    def __init__(self, brief: Brief, recipe: FillRecipe, gaps: Gaps) -> None:
+        self._brief = brief
+        self._recipe = recipe
+        self._taxonomy = gaps.taxonomy
+        self._opened = {leaf.path: self._open(leaf) for leaf in gaps.short}
+
+    def __call__(self, path: str) -> Maker:
+        if path not in self._opened:
+            leaf = self._taxonomy.find(path)
+            self._opened[path] = self._open(leaf) if leaf else Maker()
+        return self._opened[path]
+
+    def _open(self, leaf: Slice) -> Maker:
+        if not (make := leaf.make) or make.method == "conversation":
+            return Maker(make)
+        try:
+            is_file = make.behaviour and Path(make.behaviour).suffix
+            settings = CaseSettings(
+                tools=self._beside(make.tools) if make.tools else self._recipe.tools,
+                behaviour=self._beside(make.behaviour) if make.behaviour and is_file else make.behaviour,
+                cases=make.cases,
+                **self._recipe.model_dump(include={"seed", "mask", "dry_run"}),
+            )
+            brief = replace(
+                self._brief, settings=settings, sources=[self._beside(make.from_)] if make.from_ else []
+            )
+            return Maker(make, ToolUse(brief) if make.method == "tools" else Behaviour(brief))
+        except InputError as error:
+            raise InputError(f'Slice "{leaf.path}": {error}') from None
+
+    def _beside(self, name: str) -> str:
+        """A taxonomy may come from someone else, so only files beside it can be sent to a model."""
+        home = self._taxonomy.home
+        if not (home and (home / name).resolve().is_relative_to(home.resolve())):
+            raise InputError(
+                f'"{name}" must be in the folder of the taxonomy\'s own file. Put them together.'
+            )
+        return str(home / name)
+
+
+class _ByMake(Judging):
+    """Judges a made row by its method's rubric, and any other by the default."""
+
+    def __init__(
+        self, job: Job, recipe: FillRecipe, language: Language, crew: Crew, makes: list[str]
+    ) -> None:
+        writer = crew.writer.settings
+        self._others = {
+            make: Judging(job, recipe.model_copy(update={"rubric": _RUBRICS[make]}), language, writer)
+            for make in makes
+        }
+        super().__init__(job, recipe, language, writer)  # Last, so that the summary is this one's.
+        self.fingerprint = [*self.fingerprint, *(other.fingerprint for other in self._others.values())]
+
+    async def __aenter__(self) -> Self:
+        await super().__aenter__()
+        # The models are the same under every rubric, so one watch for drift covers all their verdicts.
+        for other in self._others.values():
+            twins = zip(other.bench.judges, self.bench.judges, strict=True)
+            other._monitors = {twin: self._monitors[own] for twin, own in twins if own in self._monitors}
+        return self
+
+    async def decide(self, record: Record) -> None:
+        other = self._others.get(record.meta["origin"].get("make"))
+        await (other.decide(record) if other else super().decide(record))
+
+
+def judging_for(job: Job, recipe: FillRecipe, crew: Crew, taxonomy: Taxonomy, language: Language) -> Judging:
+    """A rubric that the user names is for all rows, and so is the one that gold calibrates."""
+    makes: list[str] = sorted({leaf.make.method for leaf in taxonomy.leaves if leaf.make})
+    if not makes or "rubric" in recipe.model_fields_set or recipe.gold or recipe.calibration:
+        return crew.judging(language)
+    return _ByMake(job, recipe, language, crew, makes)
+
+
+def keep_plain(taxonomy: Taxonomy) -> Taxonomy:
+    """The same slices, with those that have a `make` marked as not fillable instead."""
+
+    def plain(part: Slice) -> Slice:
+        fillable = part.fillable and not part.make
+        return replace(part, make=None, fillable=fillable, slices=tuple(map(plain, part.slices)))
+
+    return Taxonomy(plain(taxonomy.root), taxonomy.home)
