@@ -16,6 +16,9 @@ from synth.errors import InputError, Stopped
 from synth.gates.gate import Gate
 from synth.gates.spool import batches
 from synth.jobs.recipes.base import Recipe
+from synth.jobs.recipes.making import MakingRecipe
+from synth.jobs.recipes.pairs import PairsRecipe
+from synth.jobs.reviewing.stored import STEPS as STEPS
 from synth.records import Record
 from synth.run.folder import Run
 from synth.run.progress import Progress
@@ -23,9 +26,7 @@ from synth.run.writer import DATA, DROPPED
 
 if TYPE_CHECKING:
     from synth.cluster.cluster import Cluster
-
-STEPS = "steps"
-"""The folder, inside a recipe's run folder, that holds the run folder of each step."""
+    from synth.gates.verifiers.verification import Verification
 
 
 class Job:
@@ -44,12 +45,24 @@ class Job:
         self.progress = progress
         self.assets = Assets(recipe.assets)
         self.cluster = cluster
+        self.risk_share = 1.0
+        """The part of a calibration's risk that it may take, where the same gold is looked at in rounds."""
         self._gate: Gate | None = None
         if cluster:
             terms = replace(terms or Terms(), connect=cluster.connect)
             run.sections.append(lambda: {"ray": cluster.summary()})
         self.models = Models(run.journal, self.assets, run.prices, terms)
         run.sections.append(lambda: {"models": self.models.summary()})
+        self.verification = self._open_verification() if recipe.verify else None
+        # A job that writes answers verifies them itself, as they come.
+        self._of_input = None if isinstance(recipe, MakingRecipe | PairsRecipe) else self.verification
+        if self._of_input and self._of_input.samples:
+            raise InputError(
+                f"--verify agreement needs several answers to a prompt, and {recipe.job} writes none. "
+                "To keep the answer that most reach, run: synth pairs FILE --verify agreement --task sft"
+            )
+        if recipe.dry_run and _follows_a_rehearsal(recipe):  # Made-up rows would all fail.
+            self._of_input = None
 
     def claim(self, identity: Mapping[str, Any] | None = None) -> None:
         """Make the folder this job's. `identity` holds the settings that must never change in it."""
@@ -64,7 +77,8 @@ class Job:
     def open_gate(self, novelty: float | None = None, **overrides: Any) -> Gate:
         """The gate that this job's rows pass, as its recipe sets it."""
         custom = [load(gate) for gate in self.recipe.gates]
-        gate = Gate(self.recipe.model_copy(update={"gates": custom, **overrides}), novelty, self.cluster)
+        settings = self.recipe.model_copy(update={"gates": custom, **overrides})
+        gate = Gate(settings, novelty, self.cluster, self._of_input)
         for batch in batches(formats.read(self.recipe.seen)) if self.recipe.seen else ():
             gate.prepare(batch)
             gate.remember(batch)
@@ -73,7 +87,9 @@ class Job:
         self.run.sections.append(lambda: {"gate": gate.stats()})
         return gate
 
-    def note_contamination(self) -> None:
+    def note_checks(self) -> None:
+        """Tell the user what the verifiers passed over, and which benchmarks were in the data."""
+        self.run.notes += self.verification.notes() if self.verification else ()
         self.run.notes += [
             f"{name}: {found['items_hit']:,} of its {found['items']:,} items ({found['share']:.1%}) "
             f"were in the data. Rows dropped for it: {found['rows_dropped']:,}."
@@ -83,7 +99,8 @@ class Job:
     def read(self) -> Iterator[Record]:
         """The rows of the recipe's input, numbered from 1."""
         records = formats.read(self.recipe.inputs, self.recipe.map)
-        return _numbered(itertools.islice(records, self.recipe.limit))
+        records = _numbered(itertools.islice(records, self.recipe.limit))
+        return self._of_input.admit(records, answered=True) if self._of_input else records
 
     def start_reading(self) -> Iterator[Record]:
         """Begin a pass that decides every input row anew."""
@@ -101,6 +118,13 @@ class Job:
             raise Stopped(
                 "incomplete", f"{failed:,} rows got no usable reply. dropped.jsonl says why for each."
             )
+
+    def _open_verification(self) -> "Verification":
+        from synth.gates.verifiers.verification import Verification
+
+        verification = Verification(self.recipe, self.cluster)
+        self.run.sections.append(lambda: {"verifiers": verification.stats()})
+        return verification
 
     def _describe(self, source: Any) -> str:
         """Name an input in a way that survives moving it together with the run folder."""
@@ -132,6 +156,11 @@ def load(custom: Any) -> Any:
         return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f'"{custom}" cannot be loaded as module:name: {error}.') from error
+
+
+def _follows_a_rehearsal(recipe: Recipe) -> bool:
+    """In a dry run, the steps' folders lie side by side in a scratch folder."""
+    return any(isinstance(name, Path) and name.parent == recipe.output.parent for name in recipe.inputs)
 
 
 def _numbered(records: Iterator[Record]) -> Iterator[Record]:

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import importlib
 import logging
+import os
 import time
 from collections.abc import Awaitable, Callable
 from pathlib import Path
@@ -16,10 +17,14 @@ from synth.gates.privacy import mask_text
 from synth.jobs.job import Job
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
-from synth.run.folder import Run
+from synth.jobs.reviewing.adopting import with_adopted
+from synth.jobs.reviewing.stored import store_recipe
+from synth.run.folder import Run, catch_up
 from synth.run.journal import is_disk_fault
 from synth.run.progress import Progress
+from synth.run.reviews import REVIEWS
 from synth.run.summary import Result
+from synth.run.writer import DATA, DROPPED
 
 if TYPE_CHECKING:
     from synth.cluster.cluster import Cluster
@@ -28,10 +33,10 @@ _TICK, _SAVE_EVERY = 0.25, 5.0  # Seconds.
 _log = logging.getLogger(__name__)
 
 
-async def execute(recipe: Recipe, terms: Terms | None = None) -> Result:
+async def execute(recipe: Recipe, terms: Terms | None = None, *, risk_share: float = 1.0) -> Result:
     """Raises `InputError` for bad settings or input, and `Stopped`, with its `result`, for an early end.
 
-    `terms` go before those that the recipe sets.
+    `terms` go before those that the recipe sets. For `risk_share`, see `Job`.
     """
     if recipe.dry_run and not (terms and terms.stand_in):
         from synth.jobs.rehearsal import rehearse
@@ -39,16 +44,22 @@ async def execute(recipe: Recipe, terms: Terms | None = None) -> Result:
         return await rehearse([recipe], recipe.output)
     terms = terms or terms_of(recipe)
     story = getattr(importlib.import_module(f"synth.jobs.{recipe.job}"), recipe.job)
+    for source in _runs_read(recipe):
+        await asyncio.to_thread(catch_up, source)
     cluster = await _open_cluster(recipe) if recipe.ray and not terms.stand_in else None
 
     async def work(run: Run) -> None:
+        if not terms.stand_in:
+            store_recipe(recipe, run.journal)
+        in_force = with_adopted(recipe, run)
         progress = Progress(quiet=recipe.quiet, show_rows=getattr(recipe, "show", False))
-        job = Job(recipe, run, progress, terms, cluster)
+        job = Job(in_force, run, progress, terms, cluster)
+        job.risk_share = risk_share
         run.sections.append(lambda: _standing(job))
-        telling = asyncio.create_task(story(job, recipe))
+        telling = asyncio.create_task(story(job, in_force))
         try:
             await _keep_up(job, telling)
-            job.note_contamination()
+            job.note_checks()
         except InputError as error:  # It may quote the data, and goes into the run folder.
             raise InputError(mask_text(str(error)) if recipe.mask else str(error)) from None
         finally:
@@ -62,6 +73,15 @@ async def execute(recipe: Recipe, terms: Terms | None = None) -> Result:
     finally:
         if cluster:
             await cluster.close()
+
+
+def _runs_read(recipe: Recipe) -> list[Path]:
+    """The run folders among the job's input. People's verdicts on them must be in their data first."""
+    paths = [
+        Path(source) for source in (*recipe.inputs, *recipe.seen) if isinstance(source, str | os.PathLike)
+    ]
+    folders = [path.parent if path.name in (DATA, DROPPED) else path for path in paths]
+    return [folder for folder in folders if os.path.exists(folder / REVIEWS)]  # noqa: PTH110 (any name will do)
 
 
 async def _open_cluster(recipe: Recipe) -> "Cluster":
@@ -129,9 +149,13 @@ async def _finishing(run: Run, work: Callable[[Run], Awaitable[None]]) -> Result
 
 async def _keep_up(job: Job, telling: asyncio.Task[None]) -> None:
     """Until the story ends, bring the files, the summary and the progress line up to date."""
-    run, next_save, waiting_for = job.run, 0.0, None
+    run, next_save, next_look, waiting_for = job.run, 0.0, 0.0, None
     while not (await asyncio.wait([telling], timeout=_TICK))[0]:
         run.writer.flush()
+        if (began := time.monotonic()) >= next_look:
+            if run.writer.follow_verdicts():
+                next_save = 0.0
+            next_look = began + 10 * (time.monotonic() - began)  # A large run's files take long to write.
         summary = run.summary("running")
         job.progress.update(summary, run.total)
         before, waiting_for = waiting_for, summary.get("waiting_for")

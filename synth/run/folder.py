@@ -12,26 +12,31 @@ import orjson
 from synth.errors import InputError
 from synth.run.journal import Journal
 from synth.run.report import write_report
+from synth.run.reviews import last_verdict
 from synth.run.summary import Result, cost_per_kept, count_rows, count_spending
 from synth.run.writer import DATA, DROPPED, Writer, tally, write_whole
 
 JOURNAL, SUMMARY, REPORT, _LOCK = "run.db", "summary.json", "report.html", ".lock"
+_REBUILDING = ".rebuilding"
+"""A second lock, held while the files are only being written anew. A job waits for that to end."""
 
 
 class Run:
     """Holds the folder's lock until `close`."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, wait: bool = True) -> None:
         self.folder = folder
         self._is_new = not (folder / JOURNAL).exists()
         self._made_folder = not folder.exists()
-        self._lock = _take_lock(folder)
+        waits = wait and (folder / _REBUILDING).exists()
+        with filelock.FileLock(folder / _REBUILDING) if waits else contextlib.nullcontext():
+            self._lock = _take_lock(folder)
         try:
             self.journal = Journal(folder / JOURNAL)
+            self.writer = Writer(folder, self.journal)
         except BaseException:
             self._lock.release()
             raise
-        self.writer = Writer(folder, self.journal)
         self.job = ""
         self.target: int | None = None
         """The rows to keep, where the job makes rows."""
@@ -83,8 +88,18 @@ class Run:
         }
         for section in self.sections:
             summary.update(section())
-        summary["cost_per_kept"] = cost_per_kept(summary)
-        return summary
+        return self._reviewed(summary)
+
+    def rebuild(self, summary: Mapping[str, Any]) -> Result:
+        """Write every file anew from the journal and people's verdicts, as the job with `summary` left it."""
+        self.writer.finish(complete=False)
+        return self.publish(self._reviewed({**summary, **count_rows(self.writer.counts)}))
+
+    def _reviewed(self, summary: dict[str, Any]) -> dict[str, Any]:
+        summary.pop("review", None)
+        if review := self.writer.overrides.summary():
+            summary["review"] = review
+        return summary | {"cost_per_kept": cost_per_kept(summary)}
 
     def save(self, summary: Mapping[str, Any]) -> None:
         self.journal.set("summary", summary)
@@ -126,21 +141,45 @@ class Run:
 
 def status(folder: Path, *, rebuild: bool = False) -> Result:
     """Where a run stands, even while another process works on it. `rebuild` writes its files anew."""
-    if not (folder / JOURNAL).exists():
-        raise InputError(f"{folder} is not a run folder: it has no {JOURNAL}.")
-    with contextlib.closing(Journal(folder / JOURNAL, read_only=True)) as journal:
+    with reading(folder) as journal:
         saved = journal.get("summary")
         summary = saved or {"status": "running", "message": None, "job": "", "target": None, "notes": []}
         if summary["status"] == "running":  # What was saved lags behind the journal.
             summary |= count_rows(tally(journal)) | count_spending([(journal.bill, journal.prices)])
             summary["cost_per_kept"] = cost_per_kept(summary)
-            if not _is_locked(folder):
+            if not is_in_use(folder):
                 summary |= {"status": "interrupted", "message": "The process ended without finishing."}
     if not rebuild:
         return Result(folder, summary)
-    with contextlib.closing(Run(folder)) as run:
-        run.writer.rebuild()
-        return run.publish(summary)
+    with filelock.FileLock(folder / _REBUILDING), contextlib.closing(Run(folder, wait=False)) as run:
+        saved = run.journal.get("summary")  # A job may have ended meanwhile.
+        return run.rebuild(saved if saved and saved["status"] != "running" else summary)
+
+
+def reading(folder: Path) -> contextlib.closing[Journal]:
+    """A run's journal, which a job may be writing."""
+    if not (folder / JOURNAL).exists():
+        raise InputError(f"{folder} is not a run folder: it has no {JOURNAL}.")
+    return contextlib.closing(Journal(folder / JOURNAL, read_only=True))
+
+
+def is_behind(folder: Path) -> bool:
+    """Whether people have given verdicts that the run's files do not follow yet."""
+    if not (last := last_verdict(folder)):
+        return False
+    with reading(folder) as journal:
+        return bool((journal.get("summary") or {}).get("review", {}).get("through", 0) != last)
+
+
+def catch_up(folder: Path) -> bool:
+    """Make the files follow every verdict so far. False if a job holds the folder, and so does it."""
+    if is_behind(folder):
+        with filelock.FileLock(folder / _REBUILDING):  # Someone may be at it.
+            if is_in_use(folder):
+                return False
+        if is_behind(folder):
+            status(folder, rebuild=True)
+    return True
 
 
 def _take_lock(folder: Path) -> filelock.BaseFileLock:
@@ -163,7 +202,7 @@ def _take_lock(folder: Path) -> filelock.BaseFileLock:
     return lock
 
 
-def _is_locked(folder: Path) -> bool:
+def is_in_use(folder: Path) -> bool:
     try:
         with filelock.FileLock(folder / _LOCK, timeout=0):
             return False

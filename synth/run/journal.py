@@ -4,7 +4,7 @@ import errno
 import sqlite3
 from collections.abc import Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import orjson
 
@@ -12,6 +12,9 @@ from synth.backends.base import Reply
 from synth.backends.billing import Charge, Usage
 from synth.backends.settings import Price
 from synth.errors import InputError
+from synth.records import Drop
+
+State: TypeAlias = Literal["kept", "dropped", "failed"]
 
 _MIGRATIONS = [
     """
@@ -112,6 +115,15 @@ class Journal:
     def clear_tasks(self) -> None:
         self.db.execute("DELETE FROM tasks")
 
+    def put_row(self, place: int, row: dict[str, Any]) -> bytes:
+        """Replace a decided row with one that has another `drop`, or none. Returns its line."""
+        drop, line = row.get("drop"), line_of(row)
+        self.db.execute(
+            "UPDATE rows SET state = ?, gate = ?, reason = ?, line = ? WHERE place = ?",
+            (*fate_of(Drop(**drop) if isinstance(drop, dict) else drop), line, place),
+        )
+        return line
+
     def recall(self, key: bytes) -> Reply | None:
         found = self.db.execute("SELECT place, maker, reply FROM calls WHERE key = ?", (key,)).fetchone()
         return Reply(**orjson.loads(found[2]), place=found[0], maker=found[1]) if found else None
@@ -182,6 +194,17 @@ class Journal:
 
     def close(self) -> None:
         self.db.close()
+
+
+def fate_of(drop: Drop | None) -> tuple[State, str | None, str | None]:
+    """A row's state, and the gate and reason that turned it down."""
+    if drop is None:
+        return "kept", None, None
+    return "failed" if drop.failed else "dropped", drop.gate, drop.reason
+
+
+def line_of(row: Mapping[str, object]) -> bytes:
+    return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)
 
 
 def is_disk_fault(error: BaseException) -> bool:

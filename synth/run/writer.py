@@ -1,23 +1,28 @@
 """The one writer. Rows go to the journal first; data.jsonl and dropped.jsonl follow from it."""
 
+import contextlib
 import os
+import secrets
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeAlias
+from typing import Any, TypeAlias
 
 import orjson
 
 from synth.records import Drop, Record
-from synth.run.journal import Journal
+from synth.run.journal import Journal, State, fate_of, line_of
+from synth.run.overrides import Overrides
+from synth.run.reviews import record_of
 
-State: TypeAlias = Literal["kept", "dropped", "failed"]
 Outcome: TypeAlias = tuple[State, str | None, str | None, str | None]
 """A row's state, the gate and reason that turned it down, and its slice."""
 
 DATA, DROPPED = "data.jsonl", "dropped.jsonl"
 VALIDATION = "validation.jsonl"
 """Beside the data, where `synth select` has split rows off."""
+REVISION = "revision"
+"""In the journal: changes whenever the machine's rows do, other than by the coming of new ones."""
 _FLUSH_AT = 4096
 
 
@@ -29,11 +34,16 @@ def tally(journal: Journal) -> Counter[Outcome]:
 
 
 class Writer:
-    """Leaves the files as it found them until the first change, so a job that cannot start loses nothing."""
+    """Leaves the files as it found them until the first change, so a job that cannot start loses nothing.
+
+    A person's verdict on a row goes before whatever the job decides about it.
+    """
 
     def __init__(self, folder: Path, journal: Journal) -> None:
+        self.overrides = Overrides(folder, journal)
         self.counts = tally(journal)
         self.kept = self._count_kept()
+        """Rows that only a person has kept come on top, and do not count towards a job's target."""
         self.has_written = False
         self._folder = folder
         self._journal = journal
@@ -44,17 +54,14 @@ class Writer:
 
     def commit(self, records: Iterable[Record]) -> None:
         """Write each record: to the data if it has no `drop`, otherwise beside it."""
+        reviewed = False  # Then `kept` must be right at once.
         for record in records:
-            drop = record.drop
-            outcome: Outcome
-            if drop is None:
-                outcome = "kept", None, None, record.slice
-                self.kept += 1
-            else:
-                outcome = "failed" if drop.failed else "dropped", drop.gate, drop.reason, record.slice
+            outcome = *fate_of(record.drop), record.slice
+            self.kept += record.drop is None
             self.counts[outcome] += 1
-            self._pending.append((record.seq, *outcome, _line(record.to_row())))
-        if len(self._pending) >= _FLUSH_AT:
+            self._pending.append((record.seq, *outcome, line_of(record.to_row())))
+            reviewed |= record.seq in self.overrides.seqs
+        if reviewed or len(self._pending) >= _FLUSH_AT:
             self.flush()
 
     def start_over(self, noting: Mapping[str, object] | None = None) -> None:
@@ -74,6 +81,7 @@ class Writer:
         rows, self._pending, self.has_written = self._pending, [], True
         in_step, self._in_step = self._in_step, False
         self._journal.db.executemany("INSERT INTO rows VALUES (NULL, ?, ?, ?, ?, ?, ?)", rows)
+        self._overrule(rows)
         self._journal.commit()
         if in_step:
             self._append(DATA, [row[-1] for row in rows if row[1] == "kept"])
@@ -86,31 +94,31 @@ class Writer:
         """Turn down kept rows after all, by `seq`; and also those that the gate `dropped_by` dropped."""
         if not drops:
             return
-        self.flush()
         db = self._journal.db
         query = "SELECT place, seq FROM rows WHERE state = 'kept' OR (gate = ? AND state = 'dropped')"
-        for place, drop in [
-            (place, drops[seq]) for place, seq in db.execute(query, (dropped_by,)) if seq in drops
-        ]:
-            row = orjson.loads(db.execute("SELECT line FROM rows WHERE place = ?", (place,)).fetchone()[0])
-            db.execute(
-                "UPDATE rows SET state = ?, gate = ?, reason = ?, line = ? WHERE place = ?",
-                (
-                    "failed" if drop.failed else "dropped",
-                    drop.gate,
-                    drop.reason,
-                    _line(row | {"drop": drop}),
-                    place,
-                ),
-            )
-        self._recount()
+        with self._revising():
+            for place, drop in [
+                (place, drops[seq]) for place, seq in db.execute(query, (dropped_by,)) if seq in drops
+            ]:
+                line = db.execute("SELECT line FROM rows WHERE place = ?", (place,)).fetchone()[0]
+                self._journal.put_row(place, orjson.loads(line) | {"drop": drop})
 
     def forget(self, gates: Iterable[str], seq: int | None = None) -> None:
         """Remove rows, to be tried again: the failed, those that `gates` dropped, those at `seq`."""
+        with self._revising():
+            self._journal.db.execute("DELETE FROM rows WHERE state = 'failed' OR seq = ?", (seq,))
+            self._journal.db.executemany("DELETE FROM rows WHERE gate = ?", [(gate,) for gate in gates])
+
+    def follow_verdicts(self) -> bool:
+        """Take in what people have said since the last time. Returns whether there was anything."""
+        if self._starting_over or not self.overrides.are_behind:
+            return False
         self.flush()
-        self._journal.db.execute("DELETE FROM rows WHERE state = 'failed' OR seq = ?", (seq,))
-        self._journal.db.executemany("DELETE FROM rows WHERE gate = ?", [(gate,) for gate in gates])
-        self._recount()
+        self._lay_anew()
+        self._journal.commit()
+        if not self._in_step:
+            self.rebuild()
+        return True
 
     def adopt(self, other: Journal, *, kept: bool) -> None:
         """Take over another run's dropped rows and, if `kept`, its data."""
@@ -125,12 +133,15 @@ class Writer:
         self.kept = self._count_kept()
 
     def lines(self, *, kept: bool) -> Iterator[bytes]:
-        query = "SELECT line FROM rows WHERE (state = 'kept') = ? ORDER BY place"
-        return (line for (line,) in self._journal.db.execute(query, (kept,)))
+        """Like `kept` and `kept_seqs`, it leaves out the rows that only a person has kept."""
+        query = "SELECT place, line FROM rows WHERE (state = 'kept') = ? ORDER BY place"
+        rescued = self.overrides.rescued
+        return (line for place, line in self._journal.db.execute(query, (kept,)) if place not in rescued)
 
     def kept_seqs(self) -> list[int]:
-        query = "SELECT seq FROM rows WHERE state = 'kept' ORDER BY place"
-        return [seq for (seq,) in self._journal.db.execute(query)]
+        query = "SELECT place, seq FROM rows WHERE state = 'kept' ORDER BY place"
+        rescued = self.overrides.rescued
+        return [seq for place, seq in self._journal.db.execute(query) if place not in rescued]
 
     def finish(self, *, complete: bool) -> None:
         """Bring the files into step. A job that stopped before its first row leaves the old rows be."""
@@ -139,15 +150,46 @@ class Writer:
             self._starting_over = False
             self._recount()
         self._clear_if_starting_over()
+        if self.overrides.relocate() or self.overrides.are_behind:
+            self._lay_anew()
         self._journal.commit()
         if not self._in_step:
             self.rebuild()
 
     def rebuild(self) -> None:
         """Write both files anew from the journal. A reader never sees half of one."""
+        query = "SELECT line FROM rows WHERE (state = 'kept') = ? ORDER BY place"
         for name in (DATA, DROPPED):
-            write_whole(self._folder / name, self.lines(kept=name == DATA))
+            lines = self._journal.db.execute(query, (name == DATA,))
+            write_whole(self._folder / name, (line for (line,) in lines))
         self._in_step = True
+
+    def _overrule(self, rows: list[tuple[Any, ...]]) -> None:
+        """Apply verdicts to the rows that have just gone into the journal, there and in the list."""
+        self.overrides.notice((row[0], row[-1]) for row in rows)
+        if self.overrides.seqs.isdisjoint(row[0] for row in rows):
+            return
+        before = self._journal.last_place("rows") - len(rows)
+        for place, line in self.overrides.lay_after(before).items():
+            old = rows[at := place - before - 1]
+            rows[at] = old[0], *fate_of(record_of(line).drop), old[4], line
+            self.counts -= Counter([old[1:5]])
+            self.counts[rows[at][1:5]] += 1
+            self.kept -= old[1] == "kept"
+
+    def _lay_anew(self) -> None:
+        if self.overrides.lift() != self.overrides.lay():
+            self._recount()
+
+    @contextlib.contextmanager
+    def _revising(self) -> Iterator[None]:
+        """For changes to the machine's earlier decisions."""
+        self.flush()
+        self.overrides.lift()
+        yield
+        self.overrides.lay()
+        self._journal.set(REVISION, secrets.token_hex(8))
+        self._recount()
 
     def _append(self, name: str, lines: list[bytes]) -> None:
         if not lines:
@@ -164,6 +206,8 @@ class Writer:
     def _clear_if_starting_over(self) -> None:
         if self._starting_over:
             self._journal.db.execute("DELETE FROM rows")
+            self._journal.set(REVISION, secrets.token_hex(8))
+            self.overrides.start_over()
             for key, value in self._noting.items():
                 self._journal.set(key, value)
             self._starting_over = self._in_step = False
@@ -174,7 +218,8 @@ class Writer:
         self._in_step = False
 
     def _count_kept(self) -> int:
-        return sum(count for outcome, count in self.counts.items() if outcome[0] == "kept")
+        kept = sum(count for outcome, count in self.counts.items() if outcome[0] == "kept")
+        return kept - len(self.overrides.rescued)
 
 
 def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
@@ -186,7 +231,3 @@ def write_whole(path: Path, chunks: Iterable[bytes]) -> None:
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
-
-
-def _line(row: dict[str, object]) -> bytes:
-    return orjson.dumps(row, option=orjson.OPT_APPEND_NEWLINE | orjson.OPT_SERIALIZE_NUMPY)

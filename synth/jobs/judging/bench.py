@@ -18,6 +18,8 @@ from synth.jobs.judging.rubrics import load_rubric
 from synth.jobs.recipes.judging import JudgingRecipe
 from synth.records import Record
 
+LENS = "lens"
+"""In the journal: what the judges look at, for the people who label gold."""
 _CALIBRATED = "calibrated with"
 
 
@@ -35,6 +37,8 @@ class Bench:
             raise InputError(f'The rubric "{self.rubric.name}" sees no --source. Try --rubric faithfulness.')
         pairs = self._gold.scale.pairs if self._gold else bool(pairs)
         self.lens = Lens.of(self.rubric.sees, recipe.source, recipe.score_columns, pairs)
+        if pairs or recipe.job != "pairs":  # That job also scores answers, but its gold is of pairs.
+            job.run.journal.set(LENS, self.lens)
         self.judges = open_judges(job, recipe, self.rubric, self.lens, writer)
         self.has_gold = bool(self._gold or recipe.calibration)
         self.exam: Exam | None = None
@@ -75,7 +79,8 @@ class Bench:
         assert self._gold
         self.exam = Exam(self._gold, self.lens, population, self._recipe.pack_size)
         await self.exam.sit(self._job, self.judges)
-        saved = Saved.of(self.exam, self.lens, self._setup, Target().updated(self._recipe), population)
+        target = Target().updated(self._recipe)
+        saved = Saved.of(self.exam, self.lens, self._setup, target, population, self._job.risk_share)
         saved.save(self._job.run.folder)
         return saved
 

@@ -1,6 +1,7 @@
 """calibration.json: gold as some judges read it, and the rule that was certified on it."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
@@ -94,7 +95,15 @@ class Saved(BaseModel):
     gold: list[Known] = Field(min_length=1)
 
     @classmethod
-    def of(cls, exam: Exam, lens: Lens, setup: Setup, target: Target, population: Population | None) -> Self:
+    def of(
+        cls,
+        exam: Exam,
+        lens: Lens,
+        setup: Setup,
+        target: Target,
+        population: Population | None,
+        risk_share: float,
+    ) -> Self:
         gold = [
             Known(row=lens.trimmed(row.record).to_row(), label=row.label, readings=row.readings)
             for row in exam.usable
@@ -102,7 +111,7 @@ class Saved(BaseModel):
         return cls(
             setup=setup,
             target=target,
-            result=fit(gold, target, lens.pairs),
+            result=fit(gold, target, lens.pairs, risk_share),
             population=population.digest if population and exam.drawn else None,
             caveats=_caveats(exam, population),
             gold=gold,
@@ -146,19 +155,21 @@ class Saved(BaseModel):
         return self
 
 
-def fit(gold: Sequence[Known], target: Target, pairs: bool) -> Calibration:
+def fit(gold: Sequence[Known], target: Target, pairs: bool, risk_share: float = 1.0) -> Calibration:
+    """With a `risk_share`, this is one of several looks at the gold. The confidence is for all of them."""
     records = [known.record for known in gold]
     with blaming("The gold"):
-        return calibrate(
+        result = calibrate(
             [[reading.value for reading in known.readings] for known in gold],
             [known.label for known in gold],
             target.precision,
-            target.confidence,
+            target.confidence + (1 - target.confidence) * (1 - risk_share),
             pairs=pairs,
             cascade=target.cascade,
             prompts=[record.prompt for record in records],
             groups=[group_of(record, target.by) or "" for record in records] if target.by else None,
         )
+    return replace(result, certificate=replace(result.certificate, confidence=target.confidence))
 
 
 def _caveats(exam: Exam, population: Population | None) -> list[str]:

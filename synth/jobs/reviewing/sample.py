@@ -1,0 +1,88 @@
+"""Draws the rows for gold: at random from all that reached the judge, whatever became of them."""
+
+import hashlib
+import random
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import orjson
+
+from synth.jobs.judging.bench import LENS
+from synth.jobs.judging.lens import Lens, is_reversed, sides_of
+from synth.jobs.reviewing.index import indexed
+from synth.jobs.reviewing.stored import saved_summary
+from synth.records import Record
+from synth.run.folder import reading
+from synth.run.overrides import GATE, OVERRIDES
+from synth.run.reviews import record_of
+from synth.run.writer import REVISION
+
+_AFTER_JUDGING = ("judge", "balance", GATE)
+_ROW = "CAST(line AS TEXT)"
+_REACHED = f"""
+    state != 'failed'
+    AND (gate IS NULL OR gate IN {_AFTER_JUDGING}
+        OR gate = 'count' AND json_type({_ROW}, '$.synth.judge') NOT NULL)
+"""
+_TWO_SIDED = f"json_type({_ROW}, '$.chosen') = 'array' OR json_array_length({_ROW}, '$.responses') = 2"
+
+
+@dataclass(frozen=True)
+class Frame:
+    """The rows that gold can be drawn from."""
+
+    places: list[int]
+    digest: str
+    """Stays the same while the run judges the same rows, at any threshold."""
+
+
+def lens_of(folder: Path) -> Lens:
+    """What the run's judges looked at. A folder of the first release tells only by its rubric's name."""
+    with reading(folder) as journal:
+        if noted := journal.get(LENS):
+            return Lens(noted["pairs"], tuple(noted["sources"]), tuple(noted["scores"]))
+    summary = saved_summary(folder)
+    sees = ["source"] * (summary["judge"]["rubric"] == "faithfulness")
+    return Lens.of(sees, None, (), summary["job"] == "pairs")
+
+
+def frame_of(folder: Path) -> Frame:
+    with indexed(folder) as index:
+        revision = index.select("value", "SELECT value FROM run.meta WHERE key = :key", {"key": REVISION})
+    return _frame(folder, (str(revision), index.first, index.last))
+
+
+def draw(folder: Path, count: int, seed: int) -> list[Record]:
+    """Rows with nothing that tells how they were judged. A pair's sides are ordered by their hashes."""
+    places, lens = frame_of(folder).places, lens_of(folder)
+    drawn = random.Random(seed).sample(places, min(count, len(places)))
+    with indexed(folder) as index:
+        rows = "SELECT place, line FROM run.rows WHERE place IN (SELECT value FROM json_each(:places))"
+        found = index.select(f"place, {_ROW}", rows, {"places": orjson.dumps(drawn).decode()})
+    lines = dict(map(tuple, found))
+    return [_blinded(lens.trimmed(record_of(lines[place])), lens) for place in drawn]
+
+
+@lru_cache(maxsize=2)
+def _frame(folder: Path, version: object) -> Frame:
+    """`version` only keeps the cache fresh."""
+    where = f"{_REACHED} AND ({_TWO_SIDED})" if lens_of(folder).pairs else _REACHED
+    with reading(folder) as journal:
+        # A row that a person kept against a gate has not been judged.
+        overruled = (journal.get(OVERRIDES) or {}).get("machine", {})
+        drops = {place: record_of(line).drop for place, line in overruled.items()}
+        unjudged = [at for at, drop in drops.items() if drop and drop.gate not in (*_AFTER_JUDGING, "count")]
+        places, seqs = journal.db.execute(
+            f"""SELECT json_group_array(place), json_group_array(seq) FROM (
+                SELECT place, seq FROM rows WHERE {where} AND place NOT IN ({",".join(unjudged)}) ORDER BY seq
+            )"""
+        ).fetchone()
+    return Frame(orjson.loads(places), hashlib.sha256(seqs.encode()).hexdigest()[:16])
+
+
+def _blinded(record: Record, lens: Lens) -> Record:
+    if not lens.pairs:
+        return record
+    sides = sides_of(record)[:: -1 if is_reversed(record) else 1]
+    return replace(record, kind="candidates", responses=sides, chosen=None, rejected=None)

@@ -1,0 +1,137 @@
+"""What a run folder remembers of its job: the recipe, the summary and the steps.
+
+The recipe is in the journal, so that the job can be run again on its stored replies. Paths are kept relative
+to the folder. Nothing about how to reach a model is kept: no address, and no name of a key.
+"""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import orjson
+
+from synth.errors import InputError
+from synth.jobs.recipes import build
+from synth.jobs.recipes.base import Recipe
+from synth.run.folder import JOURNAL, SUMMARY, reading
+from synth.run.journal import Journal
+
+STEPS = "steps"
+"""The folder, inside a recipe's run folder, that holds the run folder of each step."""
+_RECIPE = "recipe"
+_PATHS = {"files", "from", "seen", "against", "personas", "rubric", "assets", "gold", "calibration"}
+_PATHS |= {"taxonomy", "scores", "tools", "behaviour", "block_urls", "tokenizer", "embedder"}
+_OF_ONE_RUN = {"output", "ray", "push", "public", "show", "quiet", "budget", "token_budget", "batch"}
+_NOWHERE = "http://unused.invalid/v1"
+
+
+def store_recipe(recipe: Recipe, journal: Journal) -> None:
+    """A setting that lives only in this process, such as a function or rows in memory, is noted as lost."""
+    settings, lost = {}, []
+    for name, field in type(recipe).model_fields.items():
+        key, value = field.alias or name, getattr(recipe, name)
+        if key in _OF_ONE_RUN or name not in recipe.model_fields_set:
+            continue
+        if key in _PATHS:
+            try:
+                settings[key] = _portable(value, recipe.output)
+            except TypeError:
+                lost.append(key)
+        elif key == "models":
+            settings[key] = {
+                alias: _unreachable(each.model_dump(exclude_unset=True)) for alias, each in value.items()
+            }
+        else:
+            try:
+                settings[key] = orjson.loads(
+                    orjson.dumps(recipe.model_dump(include={name})[name], default=os.fspath)
+                )
+            except TypeError:
+                lost.append(key)
+    journal.set(_RECIPE, {"job": recipe.job, "settings": settings, "lost": lost})
+
+
+def stored_recipe(folder: Path) -> Recipe:
+    """The job that last ran in the folder. Its models cannot be reached."""
+    with reading(folder) as journal:
+        stored = journal.get(_RECIPE)
+    if not stored:
+        raise InputError(
+            f"{folder} was made by an earlier version, which did not store its settings. Run its command "
+            "once more, which pays for nothing again."
+        )
+    if stored["lost"]:
+        raise InputError(
+            f'{folder} cannot be run again from here: its "{stored["lost"][0]}" came from memory or a pipe. '
+            "Download the gold, and run the job again with it as --gold."
+        )
+    settings = {
+        key: _placed(value, folder) if key in _PATHS else value for key, value in stored["settings"].items()
+    }
+    return build(stored["job"], settings | {"output": folder, "quiet": True})
+
+
+def stored_paths(folder: Path, *settings: str) -> list[Path]:
+    """The files and folders that these settings named, as far as they are still there."""
+    with reading(folder) as journal:
+        stored = (journal.get(_RECIPE) or {}).get("settings", {})
+    named = [value for key in settings for value in stored.get(key) or [] if isinstance(value, dict)]
+    return [path for value in named if (path := Path(_placed(value, folder))).exists()]
+
+
+def saved_summary(folder: Path) -> dict[str, Any]:
+    """As last saved, which is quick to read on a run of any size. Empty if there is none yet."""
+    try:
+        summary: dict[str, Any] = orjson.loads((folder / SUMMARY).read_bytes())
+    except (OSError, orjson.JSONDecodeError):
+        with reading(folder) as journal:
+            summary = journal.get("summary") or {}
+    return summary
+
+
+def recipe_home(folder: Path) -> Path:
+    """The recipe's folder for one of its steps, and otherwise the folder itself."""
+    is_step = folder.parent.name == STEPS and (folder.parent.parent / JOURNAL).exists()
+    return folder.parent.parent if is_step else folder
+
+
+def steps_of(folder: Path) -> list[Path]:
+    """The steps that a recipe's folder last ran, in their order."""
+    names = saved_summary(folder).get("steps") if (folder / STEPS).is_dir() else None
+    return [step for name in names or () if ((step := folder / STEPS / name) / JOURNAL).exists()]
+
+
+def recipe_folders(folder: Path) -> list[Path]:
+    """The folder, and then the other steps of its recipe."""
+    return list(dict.fromkeys([folder, *steps_of(recipe_home(folder))]))
+
+
+def judged_folder(folder: Path) -> Path | None:
+    """The folder if its job has a judge, or else the last of its steps that has."""
+    return next(
+        (each for each in [folder, *steps_of(folder)[::-1]] if saved_summary(each).get("judge")), None
+    )
+
+
+def _portable(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_portable(item, folder) for item in value]
+    if value is None:
+        return None
+    if (name := os.fspath(value)) == "-":
+        raise TypeError("standard input")
+    return {"path": os.path.relpath(name, folder.resolve())} if os.path.exists(name) else name  # noqa: PTH110
+
+
+def _placed(value: Any, folder: Path) -> Any:
+    if isinstance(value, list):
+        return [_placed(item, folder) for item in value]
+    return os.path.normpath(folder.resolve() / value["path"]) if isinstance(value, dict) else value
+
+
+def _unreachable(model: dict[str, Any]) -> dict[str, Any]:
+    model.pop("api_key_env", None)
+    model.pop("engine", None)
+    if model.get("base_url"):  # Some providers must have one.
+        model["base_url"] = _NOWHERE
+    return model | {"pool": list(map(_unreachable, model["pool"]))} if "pool" in model else model
