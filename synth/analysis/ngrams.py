@@ -15,6 +15,7 @@ Sparse: TypeAlias = Any
 
 _BUCKETS = 1 << 20
 _MOST_TERMS, _DIMENSIONS, _FITTED = 30_000, 128, 8_000
+_COUNTED = 10_000  # Texts at a time, as raw n-grams take far more room than their counts.
 _OPENING = 12  # Four English words at three each, or six Chinese characters at two.
 _UNSPACED = re.compile(f"[{CJK}]")
 _SPACE_IN_CHINESE = re.compile(f"(?<=[{CJK}]) | (?=[{CJK}])")
@@ -42,13 +43,16 @@ def tfidf(texts: Sequence[str]) -> Sparse:
     from scipy import sparse
     from sklearn.feature_extraction.text import TfidfTransformer
 
-    rows, grams = map(np.concatenate, zip(_grams(texts, 1), _grams(texts, 2), strict=True))
-    buckets = (grams >> 32).astype(np.int64) % _BUCKETS
-    places = rows.astype(np.int32), buckets.astype(np.int32)
-    counts = sparse.csr_array((np.ones(len(rows), np.float32), places), shape=(len(texts), _BUCKETS))
+    def count(some: Sequence[str]) -> Sparse:
+        rows, grams = map(np.concatenate, zip(_grams(some, 1), _grams(some, 2), strict=True))
+        places = rows.astype(np.int32), ((grams >> 32) % _BUCKETS).astype(np.int32)
+        return sparse.csr_array((np.ones(len(rows), np.float32), places), shape=(len(some), _BUCKETS))
+
+    counts = sparse.vstack([count(texts[at : at + _COUNTED]) for at in range(0, len(texts), _COUNTED)], "csr")
     spread = np.bincount(counts.indices, minlength=_BUCKETS)
     terms = np.argsort(-spread, kind="stable")[: min(_MOST_TERMS, np.count_nonzero(spread))]
-    return TfidfTransformer(sublinear_tf=True).fit_transform(counts[:, terms])
+    counts = counts[:, terms]
+    return TfidfTransformer(sublinear_tf=True).fit(counts).transform(counts, copy=False)
 
 
 def ngram_vectors(texts: Sequence[str]) -> Vectors:

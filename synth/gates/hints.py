@@ -22,6 +22,7 @@ _PLAIN = {
     **{wide: wide - 0xFEE0 for wide in range(ord("！"), ord("～") + 1)},
     **str.maketrans("\xa0\u2009\u202f\u3000\u2010\u2011\u2012\u2013", "    ----"),
 }
+_NOT_PLAIN = re.compile(f"[{''.join(map(chr, _PLAIN))}]")
 _ESCAPE = re.compile(r"\\u[0-9a-fA-F]{4}")
 _BEFORE, _AFTER = 70, 4
 """Room round a hint for the name of an address or the label of a key, and for what ends a number."""
@@ -33,7 +34,8 @@ def plainly(text: str) -> str:
     Every character keeps its place.
     """
     if not text.isascii() and _DISGUISED.search(text):
-        text = text.translate(_PLAIN)
+        # Translating all of a long text for one dash would cost more than the rest of the search.
+        text = _NOT_PLAIN.sub(lambda found: found[0].translate(_PLAIN), text)
     return _ESCAPE.sub(" " * 6, text) if "\\" in text else text
 
 

@@ -3,6 +3,8 @@
 import asyncio
 import contextlib
 import importlib.util
+import logging
+import time
 from collections.abc import Sequence
 
 import numpy as np
@@ -19,6 +21,8 @@ COLUMN, NGRAMS = "the embedding column", "n-grams (TF-IDF and SVD)"
 
 _ROOM = 480  # Bytes of a request: about what a sentence embedder reads.
 _BATCH = 256
+_SILENCE = 15.0  # Seconds.
+_log = logging.getLogger(__name__)
 
 
 async def vectors_of(
@@ -38,9 +42,13 @@ async def embeddings_of(
         return None
     texts = _texts(records)
     model = Embedder(embedder, elsewhere)
-    starts = range(0, len(texts), _BATCH)
+    parts, next_word = [], time.monotonic() + _SILENCE
     try:
-        parts = [await asyncio.to_thread(model.embed, texts[at : at + _BATCH]) for at in starts]
+        for at in range(0, len(texts), _BATCH):
+            if time.monotonic() >= next_word:
+                next_word = time.monotonic() + 2 * _SILENCE
+                _log.warning(f"Embedded {at:,} of {len(texts):,} rows. --no-embed does without.")
+            parts.append(await asyncio.to_thread(model.embed, texts[at : at + _BATCH]))
     except InputError as error:
         raise InputError(f"{error} Or do without, with --no-embed.") from error
     return np.concatenate(parts), embedder
