@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any, Protocol
 
 from synth.backends.loss import Loss
@@ -46,7 +45,7 @@ class ScorerFilter:
             )
         self._scorer = scorer
         self._threshold = threshold
-        scorer.embedder  # noqa: B018 (a missing one is refused before any row is paid for)
+        scorer.check_embedder()
 
     def apply(self, records: Sequence[Record]) -> None:
         name, wanted = self._scorer.name, self._scorer.weights.shape
@@ -78,12 +77,13 @@ class Perplexity:
         self._model = model
         self._lowest = lowest or 0
         self._highest = highest or math.inf
-        self._loss  # noqa: B018 (a missing model is refused before any row is paid for)
+        self._loss: Loss | None = Loss(model)  # A missing model is refused before any row is paid for.
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_loss"}
+        return vars(self) | {"_loss": None}
 
     def apply(self, records: Sequence[Record]) -> None:
+        self._loss = self._loss or Loss(self._model)
         for record in records:
             if shape_of(record) == "prompts":
                 continue
@@ -102,7 +102,3 @@ class Perplexity:
         if value > self._highest:
             return Drop("filter", "high_perplexity", f"{value:g}, over {self._highest:g}")
         return None
-
-    @cached_property
-    def _loss(self) -> Loss:
-        return Loss(self._model)

@@ -82,11 +82,11 @@ class Scorer:
         self._grams[:, self.weights.buckets] = [head.grams for head in heads]
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "embedder"}
+        return {name: value for name, value in vars(self).items() if name != "_embedder"}
 
     def log_odds(self, items: Sequence[Item]) -> NDArray[np.float64]:
         """For each of one or more items. The other items of the batch play no part."""
-        features = Features.of(items, self.embedder)
+        features = Features.of(items, self._embedder)
         heads = [item.key % HEADS for item in items]
         total = self._bias[heads] + (self._surface[heads] * features.surface).sum(axis=1)
         total += [
@@ -97,19 +97,20 @@ class Scorer:
             total += (self._meaning[heads] * features.meaning).sum(axis=1)
         return np.asarray(total)
 
-    @cached_property
-    def embedder(self) -> Embedder | None:
+    def check_embedder(self) -> None:
         """Raises `InputError` if it cannot be had, or is no longer the one that the scorer learnt with."""
-        if not self.weights.embedder:
-            return None
-        embedder = Embedder(self.weights.embedder)
-        now, then = landmark(embedder), self.weights.landmark
+        if not self._embedder:
+            return
+        now, then = landmark(self._embedder), self.weights.landmark
         if len(now) != len(then) or now @ then < 0.99:
             raise InputError(
                 f'{self.path}: the embedder "{self.weights.embedder}" has changed since the scorer was '
                 "trained. Restore it, or run synth distill again."
             )
-        return embedder
+
+    @cached_property
+    def _embedder(self) -> Embedder | None:
+        return Embedder(self.weights.embedder) if self.weights.embedder else None
 
 
 def landmark(embedder: Embedder) -> Vectors:

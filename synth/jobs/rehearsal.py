@@ -26,6 +26,7 @@ from synth.run.summary import Result, count_rows, count_spending
 _ROWS_READ, _CALLS_TO_MAKE_ROWS = 1000, 1000
 _CHECKS_AT_THE_ENDS, _ROWS_A_CHECK = 7, 100
 _HARMLESS = {"dry_run": True, "quiet": True, "show": False, "push": None, "embed": False, "base_model": None}
+_UNFILTERED = {"filter_threshold": 0.0, "perplexity": None}  # Made-up rows would fail.
 _WITHOUT_GOLD: dict[str, Any] = {
     "gold": [],
     "calibration": None,
@@ -104,7 +105,7 @@ class _Rehearsal:
 
     def _sample_of(self, recipe: Recipe, scratch: Path, before: Result | None) -> Recipe:
         """The same job, on few rows, and without gold: made-up verdicts would certify nothing."""
-        changes: dict[str, Any] = _HARMLESS | {"output": scratch}
+        changes: dict[str, Any] = _HARMLESS | _UNFILTERED | {"output": scratch}
         if before:
             changes["files" if isinstance(recipe, FileRecipe) else "from_"] = [before.folder]
         if recipe.job in ("judge", "pairs") and not before:  # Others cost less a row in a larger set.

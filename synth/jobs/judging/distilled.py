@@ -11,8 +11,9 @@ from synth.jobs.job import Job
 from synth.jobs.judging.examining import GOLD_STAGE
 from synth.jobs.judging.lens import Lens, sides_of
 from synth.jobs.judging.measuring import Calls, Measure, Reading, no_pair, preference
-from synth.jobs.recipes.calling import SCORER
+from synth.jobs.recipes.calling import COLUMN, SCORER
 from synth.jobs.recipes.judging import JudgingRecipe
+from synth.jobs.recipes.pairs import PairsRecipe
 from synth.records import Record
 
 _Result = Reading | Unanswered
@@ -96,6 +97,8 @@ def open_scorer(name: str, job: Job, recipe: JudgingRecipe, lens: Lens, *, makin
     weights, has_gold = scorer.weights, bool(recipe.gold_sources or recipe.calibration)
     if weights.shape != "answers" and (making or lens.pairs or has_gold):
         raise InputError(f"{name} scores {weights.shape}, and this job judges answers. Give it as --filter.")
+    if isinstance(recipe, PairsRecipe) and all(each.startswith((COLUMN, SCORER)) for each in recipe.judge):
+        _refuse_quality_bar(name, recipe)
     given = None if lens.scores else recipe.threshold  # Where a column judges, it is on that scale.
     if given is None and not (weights.beats_chance or has_gold):
         raise InputError(
@@ -104,6 +107,16 @@ def open_scorer(name: str, job: Job, recipe: JudgingRecipe, lens: Lens, *, makin
         )
     if given is not None and given > 1:
         raise InputError(f"The threshold must lie between 0 and 1, as the scores of {name} do.")
-    scorer.embedder  # noqa: B018
+    scorer.check_embedder()
     own = 0.0 if lens.pairs else weights.threshold
+    if recipe.dry_run:  # An estimate has every judge pass every row.
+        given = 0.0
     return ScorerMeasure(name, scorer, lens.pairs, own if given is None else given, job.run.notes)
+
+
+def _refuse_quality_bar(name: str, recipe: PairsRecipe) -> None:
+    if recipe.task == "kto" or recipe.quality is not None:
+        raise InputError(
+            f"In synth pairs {name} only compares, and --task kto and --quality need each answer's score. "
+            "Name a model as a judge too. To hold answers to a scorer's bar, give it as --filter."
+        )
