@@ -1,0 +1,67 @@
+// Calls to the service, and bringing the page up to date afterwards.
+
+const GONE = "The service does not answer. Is synth serve still running?";
+
+/** The reply's JSON. Throws an Error that holds the service's own words. */
+export async function send(method, url, body) {
+  const isJson = body !== undefined && !(body instanceof Blob);
+  const reply = await reach(url, {
+    method,
+    body: isJson ? JSON.stringify(body) : body,
+    headers: { "Content-Type": isJson ? "application/json" : "application/octet-stream" },
+  });
+  const content = await reply.json().catch(() => null);
+  if (!reply.ok) throw new Error(content?.detail ?? `The service answered ${reply.status}.`);
+  return content;
+}
+
+export async function fetchPage(url) {
+  const reply = await reach(url);
+  if (!reply.ok) throw new Error(`This view could not be updated (${reply.status}). Reload it.`);
+  return new DOMParser().parseFromString(await reply.text(), "text/html");
+}
+
+async function reach(url, options) {
+  try {
+    return await fetch(url, options);
+  } catch {
+    throw new Error(GONE);
+  }
+}
+
+const regions = () => [...document.querySelectorAll("[data-region]")];
+const lastSeen = new Map(regions().map((region) => [region.id, region.outerHTML]));
+let asked = 0, shown = 0;
+
+/** Fetch this view again, and replace the regions that changed. The others keep what was typed in them. */
+export async function refresh(url = location.href) {
+  const turn = ++asked;
+  const page = await fetchPage(url);
+  if (turn < shown) return; // A later answer came first.
+  shown = turn;
+  for (const region of regions()) {
+    const fresh = page.getElementById(region.id);
+    if (!fresh || fresh.outerHTML === lastSeen.get(region.id)) continue;
+    lastSeen.set(region.id, fresh.outerHTML);
+    replace(region, fresh);
+  }
+  document.dispatchEvent(new Event("refreshed"));
+}
+
+function replace(region, fresh) {
+  const title = (details) => details.firstElementChild.textContent;
+  const open = new Set([...region.querySelectorAll("details[open]")].map(title));
+  const focusable = (root) => [...root.querySelectorAll("a, button, summary")];
+  const focused = focusable(region).indexOf(document.activeElement);
+  for (const details of fresh.querySelectorAll("details")) details.open ||= open.has(title(details));
+  region.replaceWith(fresh);
+  focusable(fresh)[focused]?.focus({ preventScroll: true });
+}
+
+/** Say what went wrong, in the form's own place for that if it has one. Without an error, say nothing. */
+export function complain(error, form) {
+  const place = form?.querySelector("[role=alert]") ?? document.getElementById("problem");
+  place.textContent = error?.message ?? "";
+  place.hidden = !error;
+  if (error) place.scrollIntoView({ block: "nearest" });
+}
