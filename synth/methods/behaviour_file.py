@@ -116,13 +116,17 @@ class BehaviourFile(_Part):
         return unknown and f'expects "{unknown}", which is not under "questions". Add it there'
 
 
+def names_a_file(name: str) -> bool:
+    return Path(name).stem != name
+
+
 def load_behaviour(name: str | None, assets: Assets) -> BehaviourFile:
     """A shipped behaviour by its name, or the user's file."""
     shipped = sorted(path.stem for path in Assets().path("seeds/behaviours").glob("*.yaml"))
     if not name:
         raise InputError(f'"behaviour" is missing. Give your own file, or one of {", ".join(shipped)}.')
     path = Path(name)
-    if not path.suffix:
+    if not names_a_file(name):
         path = assets.path(f"seeds/behaviours/{name.lower().replace('_', '-')}.yaml")
         if not path.exists():
             raise InputError(f'There is no behaviour "{name}". {suggest(name, shipped)}')

@@ -1,6 +1,7 @@
 """Reads tools in OpenAI's, Anthropic's or MCP's shape, from a file of them or from the rows of a dataset."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -19,6 +20,9 @@ Tool: TypeAlias = dict[str, Any]
 
 _SCHEMA_KEYS = ("parameters", "input_schema", "inputSchema")
 _OBJECT_KEYWORDS = {"type", "properties", "$ref", "allOf", "anyOf", "oneOf", "additionalProperties"}
+_PYTHON_TYPE = re.compile(r"(dict|str|int|float|bool|list|tuple)\b", re.I)
+_JSON_TYPES = {"dict": "object", "str": "string", "int": "integer", "float": "number", "bool": "boolean"}
+_DATA_KEYWORDS = ("default", "const", "enum", "examples")
 _LARGEST = 100_000  # Characters of one tool.
 _EXAMPLE = '{"name": ..., "description": ..., "parameters": {"type": "object", "properties": ...}}'
 
@@ -106,7 +110,7 @@ def _tool(given: Any) -> Tool:
         raise Misfit(
             "invalid tool", f'"{name}" has a schema under "{schemas[0]}". Put it under "parameters".'
         )
-    schema = _without_nulls(plain(nested(given[key], key))) if key else {"type": "object", "properties": {}}
+    schema = _parameters(given, key) if key else {"type": "object", "properties": {}}
     if not _is_object_schema(schema):
         raise Misfit("invalid tool", f'the {key} of "{name}" must be a JSON Schema with "type": "object".')
     try:
@@ -139,10 +143,33 @@ def _is_too_large(tool: dict[str, Any]) -> bool:
     return size > _LARGEST
 
 
-def _without_nulls(schema: Any) -> Any:
-    """Parquet gives every tool the keys of all the others, set to null."""
-    if isinstance(schema, list):
-        return list(map(_without_nulls, schema))
+def _parameters(tool: dict[str, Any], key: str) -> Any:
+    """Public datasets often list the parameters bare, or put `required` beside them."""
+    schema = plain(nested(tool[key], key))
     if not isinstance(schema, dict):
         return schema
-    return {key: _without_nulls(part) for key, part in schema.items() if part is not None or key == "default"}
+    given = {name: part for name, part in schema.items() if part is not None}
+    are_typed = all(isinstance(part, dict) and isinstance(part.get("type"), str) for part in given.values())
+    if are_typed and "additionalProperties" not in given:
+        required = [name for name, part in given.items() if "optional" not in part["type"].lower()]
+        schema = {"type": "object", "properties": given, "required": required}
+    if isinstance(tool.get("required"), list) and not given.get("required"):
+        schema["required"] = tool["required"]
+    return _tidied(schema)
+
+
+def _tidied(schema: Any) -> Any:
+    """With JSON's names for Python's types, and without the null keys that Parquet adds."""
+    if isinstance(schema, list):
+        return list(map(_tidied, schema))
+    if not isinstance(schema, dict):
+        return schema
+    tidy = {}
+    for key, part in schema.items():
+        if key == "type" and isinstance(part, str) and (python := _PYTHON_TYPE.match(part)):
+            tidy[key] = _JSON_TYPES.get(python[1].lower(), "array")
+        elif key == "properties" and isinstance(part, dict):
+            tidy[key] = {name: _tidied(member) for name, member in part.items() if member is not None}
+        elif part is not None or key == "default":
+            tidy[key] = part if key in _DATA_KEYWORDS else _tidied(part)
+    return tidy

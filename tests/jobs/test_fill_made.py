@@ -124,6 +124,7 @@ def test_a_general_folder_of_the_first_release_keeps_its_plan(world, fill, out):
         ({"behaviour": "refusals"}, 'Slice "a": .* Did you mean "refusal"'),
         ({"behaviour": "refusal", "cases": {"harmfull": 1}}, 'Did you mean "harmful"'),
         ({"tools": "../tools.yaml"}, "must be in the folder"),
+        ({"behaviour": "../refusal"}, "must be in the folder"),
     ],
 )
 def test_a_bad_make_is_refused_before_any_call(provider, fill, make, message):

@@ -214,6 +214,13 @@ def test_masking_leaves_calls_valid_or_drops_the_row(actor, out, kit):
             "a.json",
             json.dumps({"id": 1, "result": {"tools": [WEATHER | {"parameters": None, "inputSchema": CITY}]}}),
         ),
+        ("a.json", json.dumps(WEATHER | {"parameters": {"city": {"type": "str"}}})),
+        (
+            "a.json",
+            json.dumps(
+                WEATHER | {"parameters": CITY | {"type": "dict", "required": None}, "required": ["city"]}
+            ),
+        ),
         ("a.YML", yaml.safe_dump([{"type": "function", **WEATHER}])),
         (
             "a.jsonl",
@@ -228,7 +235,7 @@ def test_every_shape_of_file_gives_the_same_tool(tmp_path, name, text):
 
 def test_a_datasets_tools_stay_with_their_row_and_bad_ones_are_written_down(actor, out, jsonl):
     boxes = [[WEATHER | {"name": name} for name in names] for names in ("ab", "cd")]
-    boxes.append([{"name": "e", "parameters": {"city": {"type": "str"}}}])
+    boxes.append([{"name": "e", "parameters": {"city": {"type": "text"}}}])
     result = make(out, 8, tools=str(jsonl([{"prompt": "Hi", "tools": box} for box in boxes])))
     offered = {"".join(sorted(tool["function"]["name"] for tool in row["tools"])) for row in result.rows()}
     assert offered == {"ab", "cd"} and reasons(result) == {"invalid tool"}
@@ -242,7 +249,7 @@ def test_a_datasets_tools_stay_with_their_row_and_bad_ones_are_written_down(acto
         ([WEATHER], {"one_call": 0}, "needs weights"),
         ([{"name": "a", "schema": CITY}], {"one_call": 1}, 'under "parameters"'),
         (
-            [{"name": "a", "parameters": {"properties": {"b": {"type": "str"}}}}],
+            [{"name": "a", "parameters": {"properties": {"b": {"type": "text"}}}}],
             {"one_call": 1},
             "item 1: .* valid",
         ),

@@ -1,7 +1,6 @@
 """The slices whose rows are conversations, tool use or a behaviour: what makes them, and what judges them."""
 
 from dataclasses import replace
-from pathlib import Path
 from typing import Self
 
 from synth.analysis.taxonomy import Slice, Taxonomy
@@ -13,6 +12,7 @@ from synth.jobs.making.way import Crew
 from synth.jobs.recipes.fill import FillRecipe
 from synth.methods.base import Brief
 from synth.methods.behaviour import Behaviour
+from synth.methods.behaviour_file import names_a_file
 from synth.methods.cases import CaseSettings
 from synth.methods.conversation import Conversation
 from synth.methods.targeted import Maker
@@ -42,10 +42,9 @@ class Makers:
         if not (make := leaf.make) or make.method == "conversation":
             return Maker(make)
         try:
-            is_file = make.behaviour and Path(make.behaviour).suffix
             settings = CaseSettings(
                 tools=self._beside(make.tools) if make.tools else self._recipe.tools,
-                behaviour=self._beside(make.behaviour) if make.behaviour and is_file else make.behaviour,
+                behaviour=self._beside(name) if (name := make.behaviour) and names_a_file(name) else name,
                 cases=make.cases,
                 **self._recipe.model_dump(include={"seed", "mask", "dry_run"}),
             )
