@@ -4,14 +4,18 @@ A provider shows that it is full in one of two ways. If it queues, latency rises
 limit, so the limit doubles until that happens. If it refuses, nearly every call that starts is
 refused, whereas stray refusals are scattered; the limit then falls to the calls that it did accept.
 A higher limit is tried again once the queue has gone, or after a rest.
+
+Jobs in one process share it. Each has an event loop and a thread of its own, hence the lock.
 """
 
 import asyncio
 import heapq
 import statistics
+import threading
 import time
-from collections import deque
+from collections import Counter, deque
 from dataclasses import dataclass
+from typing import TypeAlias
 
 CEILING = 1024
 _START = 128
@@ -20,6 +24,8 @@ _NO_QUEUE = 1.25  # Latency this near to what it was before means that the queue
 _STORM, _STORM_SPAN = 8, 12  # This many refusals among that many consecutive calls is overload.
 _SHORTEST_REST, _LONGEST_REST = 4, 128  # Rounds between tries at a higher limit.
 
+_Job: TypeAlias = asyncio.AbstractEventLoop
+
 
 @dataclass(slots=True)
 class Ticket:
@@ -27,8 +33,19 @@ class Ticket:
 
     number: int
     started: float
+    job: _Job
     seconds: float | None = None
     sampled: bool = False
+
+
+@dataclass(slots=True)
+class _Waiter:
+    turn: asyncio.Future[None]
+    admitted: bool = False
+
+    def wake(self) -> None:
+        if not self.turn.done():
+            self.turn.set_result(None)
 
 
 class Capacity:
@@ -39,7 +56,10 @@ class Capacity:
         self.active = 0
         self._fixed = fixed
         self._too_slow = timeout / 4
-        self._waiting: list[tuple[int, int, asyncio.Future[None]]] = []
+        self._lock = threading.Lock()
+        self._users: dict[object, int | None] = {}
+        self._held: Counter[_Job] = Counter()
+        self._waiting: dict[_Job, list[tuple[int, int, _Waiter]]] = {}
         self._arrivals = 0
         self._tickets = 0
         # Latency is measured in rounds, each a sample of the calls that started near the limit.
@@ -53,63 +73,81 @@ class Capacity:
         self._recovered = True
         self._safe = 0
 
+    @property
+    def in_use(self) -> bool:
+        return bool(self._users)
+
+    def join(self, user: object, fixed: int | None) -> None:
+        """Of the limits that the present users have fixed, the lowest holds."""
+        with self._lock:
+            self._users[user] = fixed
+            self._fix()
+
+    def leave(self, user: object) -> None:
+        with self._lock:
+            self._users.pop(user, None)
+            if self._users:
+                self._fix()
+
     async def acquire(self, priority: int) -> Ticket:
-        """Wait for a place. The highest priority goes first."""
-        self._arrivals += 1
-        if self.active < self.limit and not self._waiting:
-            self.active += 1
-        else:
-            turn = asyncio.get_running_loop().create_future()
-            heapq.heappush(self._waiting, (-priority, self._arrivals, turn))
-            try:
-                await turn
-            except asyncio.CancelledError:
-                if not turn.cancelled():
-                    self.active -= 1
-                self._admit()
-                raise
-        self._tickets += 1
-        ticket = Ticket(self._tickets, time.monotonic())
-        if 4 * self.active > 3 * self.limit and len(self._sample) < self._sample_size:
-            ticket.sampled = True
-            self._sample.append(ticket)
+        """Wait for a place. It goes to the job that holds the fewest, and there to the highest priority."""
+        loop, waiter = asyncio.get_running_loop(), None
+        with self._lock:
+            if self.active < self.limit and not self._waiting:
+                self._take(loop)
+            else:
+                self._arrivals += 1
+                waiter = _Waiter(loop.create_future())
+                heapq.heappush(self._waiting.setdefault(loop, []), (-priority, self._arrivals, waiter))
+        if waiter:
+            await self._wait(waiter, loop)
+        with self._lock:
+            self._tickets += 1
+            ticket = Ticket(self._tickets, time.monotonic(), loop)
+            if 4 * self.active > 3 * self.limit and len(self._sample) < self._sample_size:
+                ticket.sampled = True
+                self._sample.append(ticket)
         return ticket
 
     def release(self, ticket: Ticket) -> None:
-        self.active -= 1
-        self._unsample(ticket)
-        self._admit()
+        with self._lock:
+            self._unsample(ticket)
+            self._give_back(ticket.job)
 
     def held_back(self, ticket: Ticket) -> None:
         """Note a call that had to wait for a rate limit. More places would only lengthen that wait."""
-        self._unsample(ticket)
-        ticket.started, ticket.sampled = time.monotonic(), False
+        with self._lock:
+            self._unsample(ticket)
+            ticket.started, ticket.sampled = time.monotonic(), False
 
     def answered(self, ticket: Ticket) -> None:
         """Note a call that went through. Call it before `release`."""
-        ticket.seconds = time.monotonic() - ticket.started
-        if ticket.number == 1 and not self._fixed:
-            # Even a server that takes one call at a time must get through the first wave in time.
-            self.limit = max(2, min(_START, int(self._too_slow / max(ticket.seconds, 1e-3))))
-        self._recovered |= ticket.number > self._cut_at
-        if self.limit < self._safe:
-            self.limit += 1
-        elif ticket.sampled:
-            self._review()
+        with self._lock:
+            ticket.seconds = time.monotonic() - ticket.started
+            if ticket.number == 1 and not self._fixed:
+                # Even a server that takes one call at a time must get through the first wave in time.
+                self.limit = max(2, min(_START, int(self._too_slow / max(ticket.seconds, 1e-3))))
+            self._recovered |= ticket.number > self._cut_at
+            if self.limit < self._safe:
+                self.limit += 1
+            elif ticket.sampled:
+                self._review()
 
     def refused(self, ticket: Ticket) -> None:
         """Note a call that the provider turned away. Call it before `release`."""
-        self._refused.append(ticket.number)
-        if ticket.number > self._cut_at:
-            if not self._in_a_storm(ticket):
-                return
-            self._back_off()
-        self.limit = max(1, min(self.limit, self.active - 1))
+        with self._lock:
+            self._refused.append(ticket.number)
+            if ticket.number > self._cut_at:
+                if not self._in_a_storm(ticket):
+                    return
+                self._back_off()
+            self.limit = max(1, min(self.limit, self.active - 1))
 
     def timed_out(self, ticket: Ticket) -> None:
-        if ticket.number > self._cut_at and self.active > 1:
-            self._back_off()
-            self.limit = max(1, self.limit // 2)
+        with self._lock:
+            if ticket.number > self._cut_at and self.active > 1:
+                self._back_off()
+                self.limit = max(1, self.limit // 2)
 
     @property
     def _sample_size(self) -> int:
@@ -124,12 +162,42 @@ class Capacity:
         if ticket.sampled and ticket.seconds is None and ticket in self._sample:
             self._sample.remove(ticket)
 
-    def _admit(self) -> None:
+    def _fix(self) -> None:
+        self._fixed = min(filter(None, self._users.values()), default=None)
+        if self._fixed:
+            self.limit, self._safe = min(self.limit, self._fixed), min(self._safe, self._fixed)
+
+    async def _wait(self, waiter: _Waiter, job: _Job) -> None:
+        try:
+            await waiter.turn
+        except asyncio.CancelledError:
+            with self._lock:
+                if waiter.admitted:
+                    self._give_back(job)
+            raise
+
+    def _take(self, job: _Job) -> None:
+        self.active += 1
+        self._held[job] += 1
+
+    def _give_back(self, job: _Job) -> None:
+        """Called on that job's loop."""
+        self.active -= 1
+        self._held[job] -= 1
+        if not self._held[job]:
+            del self._held[job]
         while self._waiting and self.active < self.limit:
-            turn = heapq.heappop(self._waiting)[2]
-            if not turn.cancelled():
-                self.active += 1
-                turn.set_result(None)
+            next_job = min(self._waiting, key=lambda each: (self._held[each], self._waiting[each][0][1]))
+            waiter = heapq.heappop(self._waiting[next_job])[2]
+            if not self._waiting[next_job]:
+                del self._waiting[next_job]
+            if not waiter.turn.cancelled():
+                self._take(next_job)
+                waiter.admitted = True
+                if next_job is job:
+                    waiter.wake()
+                else:
+                    next_job.call_soon_threadsafe(waiter.wake)
 
     def _back_off(self) -> None:
         if self._recovered:

@@ -22,10 +22,10 @@ from synth.backends.base import (
 )
 from synth.backends.brake import BRAKE, Brake, Braked
 from synth.backends.budget import Hold
-from synth.backends.capacity import Capacity, Ticket
-from synth.backends.rates import Booking, Rate
+from synth.backends.capacity import Ticket
+from synth.backends.rates import Booking, Limits
 from synth.backends.route import LONGEST_WAIT, Call, Route, wait
-from synth.backends.settings import ModelSettings
+from synth.backends.settings import Address, ModelSettings
 from synth.records import text_of
 
 _WEAKER: dict[JsonMode, JsonMode] = {"schema": "json", "json": "text"}
@@ -34,13 +34,13 @@ _WEAKER: dict[JsonMode, JsonMode] = {"schema": "json", "json": "text"}
 class Endpoint(Route):
     """A call waits for money, then for a place, then for the rate limits."""
 
-    def __init__(self, backend: Backend, settings: ModelSettings, json_mode: JsonMode, rate: Rate) -> None:
+    def __init__(self, backend: Backend, settings: ModelSettings, address: Address, limits: Limits) -> None:
         super().__init__(settings)
         self.backend = backend
-        self.capacity = Capacity(settings.concurrency or backend.capacity, settings.timeout)
-        self.rate = rate
+        self.capacity = limits.join(address, self, settings.concurrency or backend.capacity, settings.timeout)
+        self.rate = limits.of(address)
         self.unsupported: set[str] = set()
-        self._json_mode = json_mode
+        self._json_mode = address.provider.json_mode
         self._timeout = settings.timeout
         self._turnstile = asyncio.Lock()
         self._brake = BRAKE.get(Brake())

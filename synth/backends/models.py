@@ -127,10 +127,12 @@ class Models:
         }
 
     async def close(self) -> None:
+        for endpoint in self._endpoints.values():
+            endpoint.rate.lift(self)
+            endpoint.capacity.leave(endpoint)
         for route in self._batching.values():
             await route.close()
         for endpoint in self._endpoints.values():
-            endpoint.rate.lift(self)
             await endpoint.backend.close()
 
     def _route(self, settings: ModelSettings) -> Route:
@@ -159,10 +161,7 @@ class Models:
         place = address, orjson.dumps(settings.extra_body), connect
         if place not in self._endpoints:
             self._endpoints[place] = Endpoint(
-                connect(address, settings),
-                settings,
-                address.provider.json_mode,
-                self._terms.limits.of(address),
+                connect(address, settings), settings, address, self._terms.limits
             )
         self._endpoints[place].rate.impose(self, settings.rpm, settings.tpm)
         return self._endpoints[place]

@@ -15,6 +15,7 @@ from typing import Literal, TypeAlias
 import orjson
 
 from synth.backends.base import Halted, Reply, Request
+from synth.backends.capacity import Capacity
 from synth.backends.settings import Address
 
 Kind: TypeAlias = Literal["requests", "tokens", "input-tokens", "output-tokens"]
@@ -198,13 +199,24 @@ class Rate:
 
 
 class Limits:
-    """The rates of all endpoints. Jobs that are handed the same one share each endpoint's limits."""
+    """The rates and capacities of all endpoints. Jobs that are handed the same one share them."""
 
     def __init__(self) -> None:
         self._rates: dict[tuple[str, str, int], Rate] = {}
+        self._capacities: dict[Rate, Capacity] = {}
+        self._lock = threading.Lock()
 
     def of(self, address: Address) -> Rate:
         return self._rates.setdefault((address.base_url, address.model, hash(address.key)), Rate())
+
+    def join(self, address: Address, user: object, fixed: int | None, timeout: float) -> Capacity:
+        """The endpoint's capacity, which `user` must `leave`. It is found anew after all have left."""
+        with self._lock:
+            capacity = self._capacities.get(rate := self.of(address))
+            if not (capacity and capacity.in_use):
+                capacity = self._capacities[rate] = Capacity(fixed, timeout)
+            capacity.join(user, fixed)
+            return capacity
 
 
 IN_THIS_PROCESS = Limits()

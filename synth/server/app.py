@@ -1,9 +1,8 @@
 """The service as an ASGI application."""
 
-import contextlib
-import importlib
 from collections.abc import Collection
 from importlib.metadata import version
+from typing import Any
 
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
@@ -11,46 +10,72 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from synth.errors import InputError, SynthError
-from synth.server import routes
-from synth.server.guard import LOOPBACK, Guard
+from synth.errors import InputError, Stopped, SynthError
+from synth.run.journal import is_disk_fault
+from synth.server import download_routes, judge_routes, reference, review_routes, routes
+from synth.server.guard import Guard
 from synth.server.limits import Refusal
+from synth.server.pages import routes as page_routes
 from synth.server.schemas import Problem
 from synth.server.service import Service
 
 _MOST_FAULTS = 5
+_STOPS = {"budget": 402, "disk_full": 507}
 
 
-def create_app(service: Service, token: str, hosts: Collection[str] = LOOPBACK) -> ASGIApp:
+class _App(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        """The guard asks for the token, so no route declares it."""
+        spec = super().openapi()
+        spec["components"]["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+        return spec | {"security": [{"token": []}]}
+
+
+def create_app(service: Service, token: str, hosts: Collection[str]) -> ASGIApp:
     """Every route is behind the guard, and may raise a `SynthError` to refuse a request."""
-    app = FastAPI(
+    app = _App(
         title="synthjudge",
+        description="Send the token that synth serve printed, as Authorization: Bearer TOKEN. "
+        'A refusal is JSON, whose "detail" names the place, the cause and the way out.',
         version=version("synthjudge"),
         docs_url=None,
         redoc_url=None,
         responses={"4XX": {"model": Problem, "description": "Refused"}},
     )
     app.state.service = service
-    app.include_router(routes.router)
-    for name in ("synth.server.review_routes", "synth.server.pages.routes"):
-        with contextlib.suppress(ModuleNotFoundError):
-            app.include_router(importlib.import_module(name).router)
+    for part in (routes, judge_routes, download_routes, review_routes, reference, page_routes):
+        app.include_router(part.router)
 
     @app.exception_handler(SynthError)
     async def refuse(_: Request, error: SynthError) -> JSONResponse:
-        status = error.status if isinstance(error, Refusal) else 422 if isinstance(error, InputError) else 503
-        return JSONResponse({"detail": service.scrub(str(error))}, status)
+        return _problem(service.scrub(str(error)), _status_of(error))
 
     @app.exception_handler(RequestValidationError)
     async def explain(_: Request, error: RequestValidationError) -> JSONResponse:
         faults = [
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg'].removeprefix('Value error, ')}."
+            f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg'].removeprefix('Value error, ')}."
             for fault in error.errors()[:_MOST_FAULTS]
         ]
-        return JSONResponse({"detail": " ".join(faults)}, 422)
+        return _problem(" ".join(faults), 422)
 
     @app.exception_handler(ClientDisconnect)
     async def forget(_: Request, error: ClientDisconnect) -> JSONResponse:
-        return JSONResponse({"detail": "The body was cut short."}, 400)
+        return _problem("The body was cut short.", 400)
+
+    @app.exception_handler(OSError)
+    async def run_out(_: Request, error: OSError) -> JSONResponse:
+        if not is_disk_fault(error):
+            raise error
+        return _problem("The service's disk takes no more. Free some space.", _STOPS["disk_full"])
 
     return Guard(app, token, hosts)
+
+
+def _status_of(error: SynthError) -> int:
+    if isinstance(error, InputError):
+        return error.status if isinstance(error, Refusal) else 422
+    return _STOPS.get(error.status, 503) if isinstance(error, Stopped) else 503
+
+
+def _problem(detail: str, status: int) -> JSONResponse:
+    return JSONResponse({"detail": detail}, status)

@@ -16,16 +16,13 @@ _log = logging.getLogger(__name__)
 class Entry(BaseModel):
     id: str
     job: str
-    request: dict[str, Any] | None = None
-    """None for a run that the command made."""
+    request: dict[str, Any]
     created: datetime = Field(default_factory=lambda: datetime.now(UTC))
     state: Literal["wanted", "paused", "cancelled", "failed", "ended"] = "wanted"
     """A job that is wanted is queued or running. Of one that has ended, the run folder tells the rest."""
     message: str | None = None
     result: dict[str, Any] | None = None
     """Of a job that makes no folder."""
-    revised: bool = False
-    """Whether it has been run again with other settings than those of the request."""
 
 
 class Entries(dict[str, Entry]):

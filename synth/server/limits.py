@@ -4,9 +4,15 @@ from synth.errors import InputError
 
 UPLOAD_BYTES = 4 << 30
 BODY_BYTES = 16 << 20
+CALIBRATION_BYTES = 128 << 20
+YAML_BYTES, YAML_VALUES = 8 << 20, 500_000
+"""Of an uploaded rubric, taxonomy or other file of settings, with its aliases written out."""
 NESTING = 64
 STEPS = 32
-JUDGED_ROWS = 100
+NAMES = 1000
+"""In one setting."""
+JUDGED_ROWS, JUDGE_REQUESTS = 100, 256
+"""In one request to POST /judge, and such requests at once."""
 QUEUED_JOBS = 100
 
 

@@ -49,7 +49,7 @@ async def upload(
     with service.uploads.receive(name) as incoming:
         async for chunk in request.stream():
             await run_in_threadpool(incoming.write, chunk)
-    return service.uploads.describe(service.resolver.path(incoming.id))
+    return service.uploads.describe(service.inputs.data(incoming.id))
 
 
 @router.get("/uploads", tags=["uploads"])

@@ -7,6 +7,7 @@ from typing import Any
 
 import orjson
 
+from synth.jobs.reviewing.stored import STEPS
 from synth.run.folder import JOURNAL, SUMMARY, is_in_use
 
 SEPARATOR = "~"
@@ -39,8 +40,12 @@ class Runs:
                 return folder
         return None
 
-    def id_of(self, folder: Path) -> str:
-        return SEPARATOR.join(folder.relative_to(self.root).parts)
+    def step_under_way(self, folder: Path) -> dict[str, Any] | None:
+        """A recipe's own summary is written only at its end."""
+        for step in folder.glob(f"{STEPS}/*"):
+            if (summary := read_summary(step)) and summary["status"] == "running":
+                return {"id": SEPARATOR.join(step.relative_to(self.root).parts), **summary}
+        return None
 
 
 def is_plain_file(path: Path) -> bool:

@@ -1,7 +1,8 @@
 """The bodies of requests and replies."""
 
+from collections.abc import Mapping
 from datetime import datetime
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal, Self, TypeAlias
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -33,7 +34,7 @@ class Submission(BaseModel):
 
     name: str | None = Field(
         default=None,
-        pattern=r"^\w[\w.-]{0,59}$",
+        pattern=r"^\w[\w-]{0,59}$",
         description="The job's id and the name of its folder. Made up if unset.",
     )
     job: str | None = Field(default=None, description="The one job to run, such as clean, judge or diff.")
@@ -55,6 +56,17 @@ class JobView(BaseModel):
     summary: dict[str, Any] | None = Field(
         description="The run's summary.json, once it has one; or the estimate of a dry run, or a diff."
     )
+    step: dict[str, Any] | None = Field(description='In a recipe, the summary and "id" of the running step.')
+
+
+class Spending(BaseModel):
+    calls: int
+    tokens: int
+    cost: float | None = Field(description="Dollars. Null if a price is unknown.")
+
+    @classmethod
+    def of(cls, summary: Mapping[str, Any]) -> Self:
+        return cls(calls=summary["calls"], tokens=summary["tokens"]["total"], cost=summary["cost"])
 
 
 class Offer(BaseModel):

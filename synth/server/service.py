@@ -10,17 +10,16 @@ import time
 from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import filelock
 from fastapi import Depends, Request
 
-from synth.backends.models import Terms
 from synth.errors import InputError, Stopped, SynthError
-from synth.jobs.recipes.base import Recipe
-from synth.jobs.runner import execute
 from synth.run.folder import JOURNAL, is_in_use
+from synth.server.desks import Desks
 from synth.server.entries import Entries, Entry
+from synth.server.inputs import Inputs
 from synth.server.limits import QUEUED_JOBS, Conflict, NotFound, TooMany
 from synth.server.operator import Operator
 from synth.server.recipes import Resolver
@@ -28,7 +27,7 @@ from synth.server.runs import Runs, read_summary
 from synth.server.schemas import ACTIVE, JobView, State, Submission
 from synth.server.scrubbing import Scrubber
 from synth.server.uploads import Uploads
-from synth.server.work import Story, Work
+from synth.server.work import Work
 
 _STATES: dict[str, State] = {"running": "running", "done": "done", "bad_input": "failed", "error": "failed"}
 _GRACE = 30.0  # Seconds for calls in flight when the service closes.
@@ -36,7 +35,7 @@ _log = logging.getLogger(__name__)
 
 
 class Service:
-    """Methods raise `NotFound`, `Conflict`, `TooMany` or a plain `InputError`, which routes need not catch."""
+    """Methods raise `NotFound`, `Conflict`, `TooMany` or a plain `InputError`, which routes let pass."""
 
     def __init__(self, root: Path, operator: Operator) -> None:
         self.root = root.resolve()
@@ -49,7 +48,9 @@ class Service:
         """Takes keys and this machine's paths out of a text, or out of all the texts in some JSON."""
         self.uploads = Uploads(self.own / "uploads")
         self.runs = Runs(self.root)
-        self.resolver = Resolver(operator, self.uploads, self.runs)
+        self.inputs = Inputs(self.uploads, self.runs)
+        self.resolver = Resolver(operator, self.uploads, self.inputs)
+        self.desks = Desks()
         self._entries = Entries(self.own / "jobs")
         self._works: dict[str, Work] = {}
         self._lock = threading.RLock()
@@ -61,7 +62,7 @@ class Service:
     def jobs(self) -> list[JobView]:
         """The service's jobs and the command's runs, the newest first."""
         with self._lock:
-            submitted = [entry.id for entry in self._entries.values() if entry.request]
+            submitted = list(self._entries)
         views = filter(None, map(self._view, {*submitted, *self.runs}))
         return sorted(views, key=lambda view: view.created, reverse=True)
 
@@ -80,7 +81,7 @@ class Service:
         kind = "run" if submission.steps is not None else (submission.job or "").lower()
         job_id = submission.name or f"{kind}-{datetime.now():%Y%m%d}-{secrets.token_hex(3)}"
         self._check_room()
-        request = self.resolver.store_rows(submission.model_dump(exclude_unset=True, exclude={"name"}))
+        request = self.resolver.stored(submission.model_dump(exclude_unset=True, exclude={"name"}))
         self.resolver.check(request, self.root / job_id)
         with self._lock:
             if self._view(job_id) or os.path.lexists(self.root / job_id):
@@ -102,36 +103,17 @@ class Service:
             view = self.describe(job_id)
             if view.state not in ("paused", "stopped", "failed"):
                 raise Conflict(f'Job "{job_id}" is {view.state}, so it cannot be resumed.')
-            if not (entry := self._entries.get(job_id)) or not entry.request:
+            if not (entry := self._entries.get(job_id)):
                 raise Conflict(f'"{job_id}" was made by the command. Run that again to carry on.')
             self._check_room()
             self._enqueue(entry)
-            return self.describe(job_id)
-
-    def rerun(self, job_id: str, recipe: Recipe, terms: Terms | None = None) -> JobView:
-        """Queue `recipe` in the job's folder. It is trusted: nothing in it may come straight from a request."""
-        recipe = recipe.model_copy(update={"output": self.folder(job_id), "quiet": True})
-
-        async def story() -> None:
-            await execute(recipe, terms)
-
-        with self._lock:
-            view = self.describe(job_id)
-            if view.state in ACTIVE:
-                raise Conflict(f'Job "{job_id}" is {view.state}. Wait for it to end, or pause it.')
-            self._check_room()
-            entry = self._entries.get(job_id) or Entry(id=job_id, job=view.job, created=view.created)
-            self._enqueue(entry.model_copy(update={"revised": True}), story)
             return self.describe(job_id)
 
     def open(self) -> None:
         """Carry on with the jobs that were queued or running when the last process ended."""
         with self._lock:
             for entry in [entry for entry in self._entries.values() if entry.state == "wanted"]:
-                if entry.revised:  # Its terms are gone, and they may have forbidden calls.
-                    self._entries.save(entry, state="ended")
-                else:
-                    self._enqueue(entry)
+                self._enqueue(entry)
 
     def close(self) -> None:
         """Stop the jobs as a pause does, but leave them wanted."""
@@ -144,6 +126,7 @@ class Service:
                 work.stop(now=now)
             for work in works:
                 work.join(max(0, deadline - time.monotonic()))
+        self.desks.close(_GRACE)
         self._claim.release()
 
     def _view(self, job_id: str) -> JobView | None:
@@ -171,9 +154,10 @@ class Service:
             state=state,
             message=self.scrub(message),
             created=entry.created if entry else _made(folder or self.root),
-            origin="service" if entry and entry.request else "cli",
+            origin="service" if entry else "cli",
             recipe=entry.request if entry else None,
             summary=self.scrub(summary),
+            step=self.scrub(self.runs.step_under_way(folder)) if folder and state in ACTIVE else None,
         )
 
     def _check_room(self) -> None:
@@ -181,8 +165,8 @@ class Service:
             if sum(not work.started for work in self._works.values()) >= QUEUED_JOBS:
                 raise TooMany(f"{QUEUED_JOBS} jobs are queued already. Wait for some, or cancel them.")
 
-    def _enqueue(self, entry: Entry, story: Story | None = None) -> None:
-        story = story or functools.partial(self.resolver.run, entry.request or {}, self.root / entry.id)
+    def _enqueue(self, entry: Entry) -> None:
+        story = functools.partial(self.resolver.run, entry.request, self.root / entry.id)
         self._entries.save(entry, state="wanted", message=None)
         self._works[entry.id] = Work(story, functools.partial(self._ended, entry.id))
         self._start_next()
@@ -193,15 +177,15 @@ class Service:
         for work in [] if self.closing else queued[:free]:
             work.start()
 
-    def _stop(self, job_id: str, state: State) -> JobView:
+    def _stop(self, job_id: str, state: Literal["paused", "cancelled"]) -> JobView:
         with self._lock:
             view, work = self.describe(job_id), self._works.get(job_id)
             entry = self._entries.get(job_id)
             if not work and view.state == "running":
                 raise Conflict(f'"{job_id}" is being run by another process. Stop it there.')
+            if entry and entry.state == state:
+                return view
             if not entry or entry.state == "cancelled" or not (work or view.state == "paused"):
-                if view.state == state:
-                    return view
                 raise Conflict(f'Job "{job_id}" is {view.state}, so it cannot be {state}.')
             self._entries.save(entry, state=state)
             if work and work.started:
@@ -232,7 +216,7 @@ def _ending(job_id: str, outcome: Any) -> Mapping[str, Any]:
 
 
 def _made(folder: Path) -> datetime:
-    """The lock file would tell the start, but every look at the run touches it."""
+    """A run does not record its start, so this is when its journal was last written."""
     return datetime.fromtimestamp((folder / JOURNAL).stat().st_mtime, UTC)
 
 

@@ -1,8 +1,10 @@
 """The real `synth serve`, on a free loopback port, with the simulated provider behind its models."""
 
+import contextlib
 import os
 import subprocess
 import sys
+import threading
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +13,10 @@ import httpx2
 import orjson
 import pytest
 
+from tests.provider import Provider
+
 MODELS = ("openai/writer", "openai/judge")
+KEY = "sk-simulated-0123456789"
 ACTIVE = ("queued", "running", "pausing")
 
 
@@ -24,6 +29,8 @@ class Served:
     """Sends the token, and takes paths such as "/jobs"."""
     process: subprocess.Popen
     log: Path
+    provider: Provider | None = None
+    key: str = KEY
 
     @property
     def link(self):
@@ -55,6 +62,16 @@ class Served:
         job = self.wait(self.submit(**recipe))
         assert job["state"] == "done", (job["message"], self.log.read_text())
         return job
+
+    @contextlib.contextmanager
+    def held(self):
+        """The provider answers no call meanwhile."""
+        released = threading.Event()
+        self.provider.script = lambda _: released.wait() and None
+        try:
+            yield
+        finally:
+            released.set()
 
     def kill(self):
         self.client.close()
@@ -104,3 +121,23 @@ def serve(provider, tmp_path):
 def service(serve):
     """A service that offers openai/writer and openai/judge."""
     return serve()
+
+
+@pytest.fixture(scope="session")
+def _lasting(tmp_path_factory):
+    with Provider().serving() as provider:
+        env = {"OPENAI_BASE_URL": provider.url, "OPENAI_API_KEY": KEY}
+        served = start(tmp_path_factory.mktemp("served") / "runs", env=env)
+        served.provider = provider
+        yield served
+        served.kill()
+
+
+@pytest.fixture
+def common(_lasting):
+    """One service for all the tests that neither stop it nor mind other jobs. It has a `provider`."""
+    provider = _lasting.provider
+    provider.script, provider.latency = None, 0.0
+    provider.counts.clear()
+    provider.requests.clear()
+    return _lasting

@@ -1,0 +1,64 @@
+"""What a request may do with each setting of a recipe. A setting that is not listed here is refused."""
+
+from enum import Enum, auto
+
+
+class Use(Enum):
+    PLAIN = auto()
+    """A number, a choice or a text that is never taken for a path, a model or code."""
+    MODEL = auto()
+    """Names of the operator's models."""
+    LOCAL = auto()
+    """A hub id or folder that the operator has allowed."""
+    DATA = auto()
+    """Uploads, jobs, or rows written out."""
+    TABLE = auto()
+    """One upload, or its content written out."""
+    SHIPPED = auto()
+    """The same, or the name of a shipped file."""
+    CALIBRATION = auto()
+    SCORER = auto()
+    HOSTS = auto()
+    METHOD = auto()
+
+
+_NAMES = {
+    Use.PLAIN: """
+        against_semantic agreement balance_length batch budget by cascade cluster_cap confidence context_share
+        curriculum dedup dedup_on difficulty_mix dry_run embed expand facets filter_threshold flip follow_ups
+        format judge_max_tokens keep label label_column language limit map mask max_length max_perplexity
+        max_row_tokens max_tokens min_perplexity min_tokens mix n novelty pack pass_mark per_prompt
+        persona_role precision probes quality quiet real_floor reasoning reference revisions rounds sample
+        samples score_all score_column seed semantic semantic_similarity similarity slice_cap source system
+        system_share task temperature template_cap threshold token_budget top total validation verify weights
+    """,
+    Use.MODEL: "answerer judge labeller model",
+    Use.LOCAL: "base_model embedder perplexity tokenizer",
+    Use.DATA: "a against b bad files from gold real seen",
+    Use.TABLE: "eval_a eval_b personas scores system_prompts tools",
+    Use.SHIPPED: "behaviour rubric taxonomy",
+    Use.CALIBRATION: "calibration",
+    Use.SCORER: "filter",
+    Use.HOSTS: "block_urls",
+    Use.METHOD: "method",
+}
+USES = {name: use for use, names in _NAMES.items() for name in names.split()}
+
+_SHARED = "all jobs share a model's limits, which the operator sets with --models"
+_CODE = "it would run code on the service's machine. Use the command for that"
+_HUB = "it would publish under the operator's name. Download the export instead"
+REFUSED = {
+    "output": 'the service chooses the folder. To name it, give "name"',
+    "models": "only the operator describes models. GET /offer lists them",
+    "assets": "it names a folder of templates on the service's machine",
+    "ray": "the service runs its jobs in its own process",
+    "show": "it would print to the service's terminal. Page through the job's rows instead",
+    "concurrency": _SHARED,
+    "rpm": _SHARED,
+    "tpm": _SHARED,
+    "gates": _CODE,
+    "run_tests": _CODE,
+    "push": _HUB,
+    "public": _HUB,
+}
+"""With the reason for each."""

@@ -1,0 +1,122 @@
+"""From the name of an input to its path. Only uploads, the service's runs and shipped files have one."""
+
+from pathlib import Path
+
+import yaml
+
+from synth.analysis.taxonomy import load_taxonomy
+from synth.assets import Assets, read_text
+from synth.errors import InputError, suggest
+from synth.jobs.judging.calibration import CALIBRATION
+from synth.jobs.judging.rubrics import load_rubric
+from synth.jobs.reviewing.stored import judged_folder
+from synth.methods.behaviour_file import load_behaviour
+from synth.run.folder import catch_up
+from synth.server.limits import CALIBRATION_BYTES, NESTING, YAML_BYTES, YAML_VALUES, Conflict, TooLarge
+from synth.server.runs import Runs, is_plain_file, read_summary
+from synth.server.uploads import Uploads
+
+_SHIPPED = {"rubric": "prompts/rubrics", "taxonomy": "seeds/taxonomies", "behaviour": "seeds/behaviours"}
+_YAML = (".yaml", ".yml", ".json")
+
+
+class Inputs:
+    """Each method raises `InputError` for a name that stands for nothing of its kind."""
+
+    def __init__(self, uploads: Uploads, runs: Runs) -> None:
+        self._uploads = uploads
+        self._runs = runs
+
+    def data(self, name: str) -> Path:
+        """An upload, or a run that is not being written, with people's verdicts applied."""
+        if upload := self._uploads.find(name):
+            return upload
+        folder = self.run(name, "upload, or job with rows,")
+        if (read_summary(folder) or {}).get("status") == "running":
+            raise Conflict(f'job "{name}" is still running. Wait for it, or make both steps of one recipe.')
+        catch_up(folder)
+        return folder
+
+    def run(self, name: str, kind: str = "job") -> Path:
+        if not (folder := self._runs.find(name)):
+            raise InputError(
+                f'no {kind} has the id "{name[:100]}". Paths and hub ids are not taken: '
+                "send a file to POST /uploads, and name it by its id."
+            )
+        if link := next((path for path in folder.iterdir() if path.is_symlink()), None):
+            raise InputError(f'{link.name} of job "{name}" is a link, and the service follows none.')
+        return folder
+
+    def table(self, name: str) -> Path:
+        if not (path := self._uploads.find(name)):
+            raise InputError(f'no upload has the id "{name[:100]}". Send the file to POST /uploads.')
+        if path.suffix.lower() in _YAML:
+            _check_yaml(path)
+        return path
+
+    def calibration(self, name: str) -> Path:
+        """Of a recipe, that of its last step with a judge."""
+        if not (path := self._uploads.find(name)):
+            folder = self.run(name, "upload or job")
+            path = (judged_folder(folder) or folder) / CALIBRATION
+        if not is_plain_file(path):
+            raise InputError(f'job "{name}" has no {CALIBRATION}. Run calibrate, or judge with gold.')
+        if path.stat().st_size > CALIBRATION_BYTES:
+            raise TooLarge(f"a calibration may have {CALIBRATION_BYTES >> 20} MiB. Name the right file.")
+        return path
+
+    def shipped_or_own(self, kind: str, name: str) -> str:
+        """A rubric, taxonomy or behaviour, which is read now so that its faults show at once."""
+        if not self._uploads.find(name):
+            path = _shipped(kind, name)
+            return str(path) if kind == "taxonomy" else name  # That name might also be a file here.
+        path = self.table(name)
+        if path.suffix.lower() not in _YAML:
+            raise InputError(f"{path.name} should end in .yaml or .json. Upload it under such a name.")
+        if kind == "taxonomy":
+            _check_taxonomy(path)
+        else:
+            (load_rubric if kind == "rubric" else load_behaviour)(str(path), Assets())
+        return str(path)
+
+
+def _shipped(kind: str, name: str) -> Path:
+    files = {path.stem: path for path in Assets().path(_SHIPPED[kind]).glob("*.yaml")}
+    if path := files.get(name.lower().replace("_", "-") if kind == "behaviour" else name):
+        return path
+    raise InputError(
+        f'"{name[:100]}" is neither an upload nor a shipped {kind}. {suggest(name[:100], files)}'
+    )
+
+
+def _check_taxonomy(path: Path) -> None:
+    for leaf in load_taxonomy(path).leaves:
+        if leaf.make and (leaf.make.tools or leaf.make.from_):
+            raise InputError(f'slice "{leaf.path}" names a file. Leave it out; "tools" can name an upload.')
+        if leaf.make and leaf.make.behaviour:
+            _shipped("behaviour", leaf.make.behaviour)
+
+
+def _check_yaml(path: Path) -> None:
+    """The loader recurses in C, and aliases can multiply a few lines into billions of values."""
+    if path.stat().st_size > YAML_BYTES:
+        raise TooLarge(f"{path.name} is over {YAML_BYTES >> 20} MiB, the limit for a file of settings.")
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    values = 0
+    try:
+        for event in yaml.parse(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+            # An alias that has no size yet stands inside what it names, and so has no end.
+            is_endless = isinstance(event, yaml.AliasEvent) and any(event.anchor == at for at, _ in opened)
+            values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, values))
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, before = opened.pop()
+                sizes[anchor] = values - before
+            if is_endless or len(opened) > NESTING or values > YAML_VALUES:
+                raise InputError(
+                    f"{path.name} is nested over {NESTING} levels deep, or holds over {YAML_VALUES:,} values."
+                )
+    except yaml.YAMLError:
+        return  # Its reader stops at the same place, and says why.
