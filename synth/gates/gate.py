@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from synth.errors import InputError
 from synth.gates import clean
@@ -19,6 +19,9 @@ from synth.gates.spool import Spool, batches
 from synth.gates.whole import WholeStream
 from synth.records import Drop, Record, standing
 
+if TYPE_CHECKING:
+    from synth.gates.verifiers.verification import Verification
+
 _MOST_IDS = 1000
 
 
@@ -28,12 +31,18 @@ class Gate:
     A row that already has a drop is only masked. No outcome depends on how a stream is cut into batches.
     `novelty` is the ROUGE-L score above which `check_prompts` turns an instruction down.
     `settings.seen` is for the job to read, and to pass to `remember`.
+    `verification` comes before the search for repeats, so that a wrong answer takes no right one's place.
     """
 
     def __init__(
-        self, settings: GateSettings, novelty: float | None = None, elsewhere: Elsewhere | None = None
+        self,
+        settings: GateSettings,
+        novelty: float | None = None,
+        elsewhere: Elsewhere | None = None,
+        verification: "Verification | None" = None,
     ) -> None:
         self._settings = settings
+        self._verification = verification
         self._screen = Screen(settings)
         self._elsewhere = elsewhere
         embeds = settings.semantic or settings.against_semantic
@@ -64,9 +73,11 @@ class Gate:
     def check(self, records: Sequence[Record]) -> None:
         """Put rows of any kinds through the whole gate."""
         self._tally.add(self._screen.apply(records, judge=True))
-        passed = self._vet(records)
+        self._vet(records)
+        if self._verification:
+            self._verification.check(records)
         if self._unanswered.keys().isdisjoint(records):
-            self._rows.check(passed, self._check_canned)
+            self._rows.check(standing(records), self._check_canned)
             return
         for record in records:  # generation: few rows, nearly all of which have their place already
             if record in self._unanswered:
@@ -75,10 +86,13 @@ class Gate:
                 self._rows.check([record], self._check_canned)
 
     def stream(self, incoming: Iterable[list[Record]], *, judge: bool = True) -> Iterator[list[Record]]:
-        """`check` each batch of an input, or only `prepare` it. With other machines, it reads ahead."""
-        for batch in self._screened(incoming, judge):
-            if judge:
-                self._rows.check(self._vet(batch), self._check_canned)
+        """`check` each batch of an input, or only `prepare` it. With other machines, it reads ahead.
+
+        While verifiers are at work, batches after the first may be empty.
+        """
+        for batch in self._verified(incoming, judge):
+            if judge and batch:
+                self._rows.check(standing(batch), self._check_canned)
             yield batch
 
     def check_prompts(self, records: Sequence[Record]) -> None:
@@ -111,8 +125,7 @@ class Gate:
         temporary file, and the batches are empty, so that the caller has a turn.
         """
         stream = WholeStream(self._rows, best_first)
-        for batch in self._screened(batches(records), judge=True):
-            self._vet(batch)
+        for batch in self._verified(batches(records), judge=True):
             stream.extend(batch)
             yield []
         yield from ([] for _ in stream.decide())
@@ -167,21 +180,27 @@ class Gate:
         self._tally.masked.clear()
         self._tally.repaired = 0
 
-    def _screened(self, incoming: Iterable[list[Record]], judge: bool) -> Iterator[list[Record]]:
+    def _verified(self, incoming: Iterable[list[Record]], judge: bool) -> Iterator[list[Record]]:
+        vetted = self._vetted(incoming, judge)
+        return self._verification.stream(vetted, judge=judge) if self._verification else vetted
+
+    def _vetted(self, incoming: Iterable[list[Record]], judge: bool) -> Iterator[list[Record]]:
         if self._elsewhere:
             screened = self._elsewhere.screen(self._screen, incoming, judge=judge)
         else:
             screened = ((batch, self._screen.apply(batch, judge=judge)) for batch in incoming)
         for batch, tally in screened:
             self._tally.add(tally)
+            if judge:
+                self._vet(batch)
             yield batch
 
-    def _vet(self, records: Sequence[Record]) -> list[Record]:
-        """Put screened rows to the user's gates and the benchmarks, and return those that pass."""
+    def _vet(self, records: Sequence[Record]) -> None:
+        """Put screened rows to the user's gates and the benchmarks."""
         for gate in self._settings.gates:
             for record in standing(records):
                 record.drop = _ask(gate, record)
-        return self._uncontaminated(records)
+        self._uncontaminated(records)
 
     def _uncontaminated(self, records: Sequence[Record]) -> list[Record]:
         if self._contamination:

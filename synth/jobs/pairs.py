@@ -11,6 +11,7 @@ from synth.gates.spool import BATCH
 from synth.jobs.job import Job, load
 from synth.jobs.judging.lens import sides_of
 from synth.jobs.judging.population import gated, language_of_rows
+from synth.jobs.pairing.checking import admitted
 from synth.jobs.pairing.figures import Figures
 from synth.jobs.pairing.making import SOURCES, Making
 from synth.jobs.pairing.reading import contestants, merged, method_for
@@ -27,16 +28,20 @@ async def pairs(job: Job, recipe: PairsRecipe) -> None:
     first = list(itertools.islice(records, BATCH))
     method = method_for(recipe, first)
     referee = Referee(job, recipe, language_of_rows(first))
-    referee.comparing.bench.check_columns(first)
-    figures = Figures(job, recipe, method, referee.comparing)
+    if comparing := referee.comparing:
+        comparing.bench.check_columns(first)
+    figures = Figures(job, recipe, method, comparing)
     gate, answer_gate = _open_gates(job, recipe, method)
     making = Making(job, recipe, method, Staff(job, recipe, referee), answer_gate, figures)
 
     # Gold can be drawn from the rows, and so give a guarantee, only where each row is one comparison.
     are_pairs = method not in SOURCES and all(len(sides_of(row)) == 2 for row in first if not row.drop)
-    rows: Iterable[list[Record]] = gated(_prompts(first, records, method, recipe), gate)
-    if are_pairs and recipe.task == "dpo":
-        rows = await referee.comparing.survey(rows, gate)
+    prompts = _prompts(first, records, method, recipe)
+    if job.verification:
+        prompts = admitted(prompts, job.verification, method, recipe)
+    rows: Iterable[list[Record]] = gated(prompts, gate)
+    if comparing and are_pairs and recipe.task == "dpo":
+        rows = await comparing.survey(rows, gate)
     try:
         async with contextlib.AsyncExitStack() as roles:
             for role in referee.roles:
@@ -49,7 +54,8 @@ async def pairs(job: Job, recipe: PairsRecipe) -> None:
     if recipe.balance_length:
         figures.balance()
     figures.conclude()
-    referee.comparing.stop_if_uncertified()
+    if comparing:
+        comparing.stop_if_uncertified()
     job.stop_if_calls_failed()
 
 

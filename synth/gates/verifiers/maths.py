@@ -12,8 +12,8 @@ _TAIL = 4000
 _BRIEF = 80
 
 _DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,20}(?!\d)|\d{1,200})(?:\.\d{1,60})?|\.\d{1,60}"
-_SCALES = {"%": Fraction(1, 100), "percent": Fraction(1, 100), "thousand": 10**3, "万": 10**4}
-_SCALES |= {"million": 10**6, "亿": 10**8, "billion": 10**9}
+_SCALES = {"%": -2, "percent": -2, "thousand": 3, "万": 4, "million": 6, "亿": 8, "billion": 9}
+"""As powers of ten."""
 _NUMBER = re.compile(
     rf"(?P<sign>(?<![\da-z)])-)?[$€£¥]?(?<![\d.a-z])(?:(?P<whole>\d{{1,9}}) (?=\d{{1,9}}/\d))?"
     rf"(?P<top>{_DIGITS})(?:e(?P<power>[+-]?\d{{1,2}}))?(?: ?/ ?(?P<bottom>{_DIGITS}))?(?!\d)"
@@ -87,7 +87,7 @@ def equal(expected: str, found: str) -> bool | None:
 @dataclass(frozen=True)
 class _Number:
     value: Fraction
-    scale: Fraction | int
+    scale: int
 
     @staticmethod
     def of(answer: str) -> "_Number | None":
@@ -100,26 +100,26 @@ class _Number:
         if not bottom:
             return None
         value = int(match["whole"] or 0) + top / bottom * Fraction(10) ** int(match["power"] or 0)
-        return _Number(-value if match["sign"] else value, _SCALES.get((match["scale"] or "").lower(), 1))
+        return _Number(-value if match["sign"] else value, _SCALES.get((match["scale"] or "").lower(), 0))
 
     def equals(self, other: "_Number") -> bool:
         """A question may ask for per cent or for millions, so 25% is both 0.25 and 25."""
-        if _close(self.value * self.scale, other.value * other.scale):
+        if _close(self.value * Fraction(10) ** self.scale, other.value * Fraction(10) ** other.scale):
             return True
-        return 1 in (self.scale, other.scale) and _close(self.value, other.value)
+        return 0 in (self.scale, other.scale) and _close(self.value, other.value)
 
 
 def _close(a: Fraction, b: Fraction) -> bool:
     """Equal, or a fraction and its decimals to six places."""
     if a.denominator == 1 or b.denominator == 1:
         return a == b
-    return abs(a - b) * 10**6 < min(1, 10 * abs(a))
+    return abs(a - b) * 10**6 < min(Fraction(1), 10 * abs(a))
 
 
 def _read(text: str, question: str, *, is_solution: bool) -> str | None:
     text = _normal(text.rpartition(_THOUGHT_END)[2].strip()[-_TAIL:])
     if boxed := _last_box(text):
-        return _value_in(boxed)
+        return _value_in(boxed) or None
     asked = {match["top"] for match in _NUMBER.finditer(_normal(question[-_TAIL:]))}
     for mark in reversed(list(_MARK.finditer(text))):
         rest = text[mark.end() :].partition("</answer>")[0].lstrip("*: \n")
@@ -168,7 +168,7 @@ def _result(sentence: str, asked: set[str], *, first: bool) -> str | None:
             return answer
     sentence = sentence.replace("**", "").strip().removesuffix(".")
     if not _FORMULA.search(sentence) and _is_bare(sentence):
-        return _value_in(sentence)
+        return _value_in(sentence) or None
     formulas = list(_FORMULA.finditer(sentence))
     prose = _FORMULA.sub(lambda formula: "_" * len(formula[0]), sentence)
     found = [(each.span(), _value_in(each[each.lastindex or 0])) for each in formulas]

@@ -1,6 +1,8 @@
 """The settings of the verifiers."""
 
-from pydantic import BaseModel, Field, field_validator
+from typing import Self
+
+from pydantic import BaseModel, Field, field_validator, model_validator
 
 from synth.errors import suggest
 
@@ -31,6 +33,14 @@ class VerifierSettings(BaseModel):
         if len(dict(map(_parsed, parts))) < len(parts):
             raise ValueError("A verifier is named twice. Name each once")
         return parts
+
+    @model_validator(mode="after")
+    def _have_a_verifier(self) -> Self:
+        if self.run_tests and "code" not in self.verifiers:
+            raise ValueError("--run-tests needs --verify code")
+        if self.reference and not self.verifiers.keys() - {"constraints", AGREEMENT}:
+            raise ValueError("--reference needs a verifier that reads one, such as --verify math")
+        return self
 
     @property
     def verifiers(self) -> dict[str, float]:

@@ -8,11 +8,14 @@ from typing import Any, TypeVar
 
 from synth.backends.base import Halted
 from synth.gates.gate import Gate
+from synth.gates.verifiers.findings import Findings
 from synth.jobs.judging.lens import length_of, sides_of
 from synth.records import Drop, Kind, Message, Record, text_of
 
 AUTHORS = "answered_by"
 """The key in `meta` that names who wrote each of a row's answers."""
+
+JUDGE = "judge"
 
 T = TypeVar("T")
 
@@ -31,6 +34,8 @@ class Answer:
     author: str
     fault: Drop | None = None
     """Why the gate would not keep it."""
+    findings: Findings = field(default_factory=Findings)
+    """The verifiers'."""
     verdict: Record | None = None
     """The prompt and this answer, once the judges have scored it alone."""
 
@@ -48,9 +53,14 @@ class Answer:
         return float(self.verdict.meta["score"]) if self.verdict else -math.inf
 
     @property
+    def flaw(self) -> Drop | None:
+        """Why it cannot be chosen, whatever a judge may say."""
+        return self.fault or self.findings.drop
+
+    @property
     def shortfall(self) -> Drop | None:
         """Why it cannot be chosen, as far as is known."""
-        return self.fault or (self.verdict.drop if self.verdict else None)
+        return self.flaw or (self.verdict.drop if self.verdict else None)
 
     @property
     def is_usable(self) -> bool:
@@ -67,6 +77,8 @@ class Duel:
     b: Answer
     meta: dict[str, Any]
     drop: Drop | None
+    by: str = JUDGE
+    """What decided it: the judges, or the verifier of this name."""
 
     @property
     def margin(self) -> float:

@@ -27,7 +27,7 @@ async def is_decisive(contest: Contest, staff: Staff, chosen: Answer, rejected: 
     """Whether a slight difference decides correctness or a stated constraint. `chosen` has been scored."""
     await staff.referee.score(contest, rejected)
     # Padding or layout can cost an answer the bar's threshold, but not one of the rubric's floors.
-    if rejected.fault or (rejected.shortfall and rejected.shortfall.reason not in ("low score", "review")):
+    if rejected.flaw or (rejected.shortfall and rejected.shortfall.reason not in ("low score", "review")):
         return True
     claims = [decisive_words(" ".join(_words_of(answer))) for answer in (chosen, rejected)]
     changes_a_claim = claims[0] != claims[1]  # A number or a negation.

@@ -12,6 +12,7 @@ import orjson
 from judges.ranking import Game, length_surplus, win_rates
 from synth.jobs.job import Job
 from synth.jobs.judging.lens import length_of
+from synth.jobs.pairing.checking import settled
 from synth.jobs.pairing.contest import Answer, Contest
 from synth.jobs.pairing.referee import Comparing
 from synth.jobs.recipes.pairs import Method, PairsRecipe
@@ -23,10 +24,11 @@ _UNBALANCED = Drop("balance", "length", "Dropped so that the chosen side is as o
 
 
 class Figures:
-    def __init__(self, job: Job, recipe: PairsRecipe, method: Method, comparing: Comparing) -> None:
+    def __init__(self, job: Job, recipe: PairsRecipe, method: Method, comparing: Comparing | None) -> None:
         self._run = job.run
         self._recipe = recipe
         self._comparing = comparing
+        self._judges = comparing.chat_judges if comparing else []
         self._games: list[Game] = []
         self._audit: Counter[str] = Counter()
         self._figures: dict[str, Any] = {"method": method, "task": recipe.task, "answers": 0, "cut_off": 0}
@@ -66,7 +68,7 @@ class Figures:
 
     def warn_of_position(self) -> None:
         """Name each judge that goes by position. Gold and probes count: they may have stopped the job."""
-        for judge in self._comparing.chat_judges:
+        for judge in self._judges:
             orders = judge.on_rows + judge.on_known
             if not judge.on_rows and orders.total() < 2:  # One trial shows nothing.
                 continue
@@ -88,9 +90,9 @@ class Figures:
 
     def _narrow_guarantee(self, kept: int) -> None:
         """Gold certifies the comparisons. At worst, the rules after them drop only pairs that are right."""
-        promised, passed = self._comparing.promised, self._comparing.passed
-        if promised is None:
+        if not self._comparing or (promised := self._comparing.promised) is None:
             return
+        passed = self._comparing.passed
         least = self._figures["certified_precision"] = max(1 - (1 - promised) * passed / kept, 0)
         if kept < passed:
             self._run.notes.append(
@@ -111,7 +113,7 @@ class Figures:
             )
 
     def _summary(self) -> dict[str, Any]:
-        judges = [{"judge": j.name} | _position(j.on_rows) for j in self._comparing.chat_judges if j.on_rows]
+        judges = [{"judge": j.name} | _position(j.on_rows) for j in self._judges if j.on_rows]
         return {"pairs": self._figures | {"position": judges, "audit": dict(sorted(self._audit.items()))}}
 
 
@@ -141,8 +143,10 @@ def _games(contest: Contest) -> Iterator[Game]:
 def _by_score(a: Answer, b: Answer) -> float | None:
     if a.turns == b.turns:
         return 0.0
+    if duel := settled(a, b):
+        return duel.margin
+    if not (a.verdict or b.verdict) and a.findings.status == b.findings.status == "passed":
+        return 0.0
     return (
-        float((a.score > b.score) - (a.score < b.score))
-        if all(x.verdict or x.fault for x in (a, b))
-        else None
+        float((a.score > b.score) - (a.score < b.score)) if all(x.verdict or x.flaw for x in (a, b)) else None
     )

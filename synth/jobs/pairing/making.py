@@ -6,9 +6,10 @@ from typing import Any
 
 from judges.asking import Unanswered
 from synth.gates.gate import Gate
+from synth.gates.verifiers.findings import KEYS
 from synth.jobs.job import Job
 from synth.jobs.judging.measuring import failure
-from synth.jobs.pairing import ranking
+from synth.jobs.pairing import checking, ranking
 from synth.jobs.pairing.contest import AUTHORS, Answer, Contest, Duel, TurnedDown
 from synth.jobs.pairing.corrections import correct
 from synth.jobs.pairing.figures import Figures
@@ -26,7 +27,7 @@ SOURCES: dict[Method, Callable[[Contest, Staff], Awaitable[None]]] = {
 }
 """The other methods judge the answers that a row brings."""
 
-_UNSURE = ("tie", "low margin", "orders disagree", "review")
+_UNSURE = ("tie", "low margin", "orders disagree", "review", "all verified", "unverifiable", "no majority")
 _OF_OTHER_VERDICTS = (
     AUTHORS,
     "unanswered",
@@ -37,6 +38,7 @@ _OF_OTHER_VERDICTS = (
     "judge",
     "judges",
     "pair",
+    *KEYS,
 )
 _BROKEN_PROMPT = Drop("clean", "truncated", "A reply inside the prompt breaks off.")
 
@@ -51,6 +53,7 @@ class Making:
         self._staff = staff
         self._gate = gate
         self._figures = figures
+        self._verification = None if recipe.dry_run else job.verification  # Made-up answers would all fail.
         self._made: dict[Record, list[Record]] = {}
 
     async def make(self, record: Record) -> None:
@@ -62,6 +65,8 @@ class Making:
             contest.open()
             if source := SOURCES.get(self._method):
                 await source(contest, self._staff)
+            if self._verification:
+                await checking.check(contest, self._verification)
             self._made[record] = self._numbered(await self._rows(contest))
         except TurnedDown as turned_down:
             record.drop = turned_down.drop
@@ -108,19 +113,29 @@ class Making:
         pair = contest.row("pair", chosen=chosen.turns, rejected=rejected.turns)
         # The judge's reason calls the answers A and B.
         sides = {"chosen": chosen.author, "rejected": rejected.author, "chosen_was": "AB"[chosen is duel.b]}
+        if self._verification:
+            fault = rejected.findings.drop
+            sides |= {
+                "decided_by": duel.by,
+                "rejected_for": f"{fault.reason}: {fault.detail}" if fault else "",
+            }
         found = duel.meta | {"margin": abs(duel.margin), "pair": sides}
+        chosen.findings.note(found)
         if chosen.verdict:
             found["score"] = chosen.score
         return self._described(pair, contest, found)
 
     def _answer(self, contest: Contest, answer: Answer) -> Record:
-        found = answer.verdict.meta if answer.verdict else {}
-        return self._described(contest.chat(answer), contest, found | {"author": answer.author})
+        found = (answer.verdict.meta if answer.verdict else {}) | {"author": answer.author}
+        answer.findings.note(found)
+        return self._described(contest.chat(answer), contest, found)
 
     def _labelled(self, contest: Contest, answer: Answer) -> Record:
         row, shortfall = self._answer(contest, answer), answer.shortfall
-        if shortfall and shortfall.reason == "review":
+        if shortfall and shortfall.reason in _UNSURE:
             row.drop = shortfall
+        elif not (shortfall or self._recipe.judge or answer.findings.status == "passed"):
+            row.drop = checking.UNVERIFIED
         else:
             row.label = shortfall is None
         return row
@@ -139,7 +154,7 @@ def _note_audit(record: Record, duel: Duel) -> None:
     if drop and drop.reason in ("uncertified", "other scoring"):
         return
     if drop and drop.reason in _UNSURE:
-        outcome, duel.drop = "unsure", Drop("judge", "unsure", f"{drop.reason}: {drop.detail}")
+        outcome, duel.drop = "unsure", Drop(drop.gate, "unsure", f"{drop.reason}: {drop.detail}")
     else:
         outcome = "confirmed" if duel.winner is duel.a else "disputed"
     for key in ("score", "scores", "judges"):

@@ -1,9 +1,13 @@
 """From a prompt's answers to the pairs that stand, in at most one comparison for each answer."""
 
 import statistics
+from collections.abc import Sequence
 from dataclasses import replace
 
-from synth.jobs.pairing.contest import Answer, Contest, Duel, TurnedDown, together
+from synth.gates.verifiers.answers import NO_ANSWER
+from synth.gates.verifiers.base import GATE
+from synth.jobs.pairing.checking import UNVERIFIED, beats
+from synth.jobs.pairing.contest import JUDGE, Answer, Contest, Duel, TurnedDown, together
 from synth.jobs.pairing.difference import is_decisive, is_slight
 from synth.jobs.pairing.staff import Staff
 from synth.records import Drop
@@ -14,29 +18,44 @@ _SLIGHT = Drop("judge", "slight difference", "The answers differ only in length,
 
 async def rank(contest: Contest, staff: Staff, most: int) -> list[Duel]:
     """Up to `most` pairs, those of the best answer first."""
-    answers = _competitors(contest, fewest=2)
+    answers = _competitors(contest, staff, fewest=2)
     if len(answers) == 2:
         champion, duels = None, [await staff.referee.compare(contest, *answers)]
         await vet(contest, staff, duels[0])
     else:
-        champion = await best(contest, staff)
+        champion = await best(contest, staff, rivals=answers)
         for duel in contest.duels:
             await vet(contest, staff, duel)
         await _challenge(contest, staff, champion, most)
         duels = contest.duels
     if not (pairs := [duel for duel in duels if not duel.drop]):
         raise TurnedDown(next(duel.drop for duel in reversed(duels) if duel.drop))
-    pairs.sort(key=lambda duel: (duel.winner is not champion, duel.loser.score >= duel.winner.score))
+    pairs.sort(
+        key=lambda duel: (
+            duel.winner is not champion,
+            duel.by == JUDGE,
+            duel.loser.score >= duel.winner.score,
+        )
+    )
     return pairs[:most]
 
 
-async def best(contest: Contest, staff: Staff) -> Answer:
-    """The answer with the highest score of those that pass. Equal scores are settled by comparing."""
+async def best(contest: Contest, staff: Staff, rivals: Sequence[Answer] = ()) -> Answer:
+    """The answer with the highest score of those that pass, verified ones first.
+
+    Equal scores are settled by comparing, unless the verifiers have it beat one of its `rivals` anyway.
+    """
     answers = await scored(contest, staff)
     if not (passing := [answer for answer in answers if not answer.shortfall]):
         raise TurnedDown(_none_good(max(answers, key=lambda answer: answer.score)))
-    top = max(answer.score for answer in passing)
-    champion, *equals = [answer for answer in passing if answer.score == top]
+    top = max(map(_merit, passing))
+    champion, *equals = [answer for answer in passing if _merit(answer) == top]
+    if not staff.referee.comparing:
+        if champion.findings.status == "skipped":
+            raise TurnedDown(UNVERIFIED)
+        return champion
+    if any(beats(champion, rival) for rival in rivals):
+        return champion
     for challenger in equals:
         duel = await staff.referee.compare(contest, champion, challenger)
         champion = champion if duel.drop else duel.winner
@@ -44,8 +63,8 @@ async def best(contest: Contest, staff: Staff) -> Answer:
 
 
 async def scored(contest: Contest, staff: Staff) -> list[Answer]:
-    """The distinct answers, each scored alone unless it failed the gate."""
-    answers = _competitors(contest, fewest=1)
+    """The distinct answers, each scored alone unless it failed the gate or a verifier."""
+    answers = _competitors(contest, staff, fewest=1)
     await together(
         staff.referee.score(contest, answer) for answer in contest.answers
     )  # Repeats share a call.
@@ -57,10 +76,10 @@ async def defend(contest: Contest, staff: Staff, *, flip: bool = False) -> Duel:
     held, other = contest.answers
     if not flip and held.fault:
         raise TurnedDown(held.fault)
-    _competitors(contest, fewest=2)
+    _competitors(contest, staff, fewest=2)
     duel = await staff.referee.compare(contest, held, other)
     if not duel.drop and duel.winner is other and not flip:
-        duel.drop = Drop("judge", "disputed", duel.meta["judge"]["reason"])
+        duel.drop = _disputed(duel)
     await vet(contest, staff, duel)
     return duel
 
@@ -72,7 +91,11 @@ async def vet(contest: Contest, staff: Staff, duel: Duel) -> None:
     await staff.referee.score(contest, duel.winner)
     if duel.winner.shortfall:
         duel.drop = _none_good(duel.winner)
-    elif is_slight(duel.a, duel.b) and not await is_decisive(contest, staff, duel.winner, duel.loser):
+    elif (
+        duel.by == JUDGE
+        and is_slight(duel.a, duel.b)
+        and not await is_decisive(contest, staff, duel.winner, duel.loser)
+    ):
         duel.drop = _SLIGHT
 
 
@@ -82,22 +105,40 @@ async def _challenge(contest: Contest, staff: Staff, champion: Answer, most: int
     answers = contest.distinct()
     scores = [answer.score for answer in answers if answer.verdict]
     # The very worst of many samples is often a freak, from which there is little to learn.
-    aim = statistics.fmean(scores) - 2 * statistics.pstdev(scores)
-    opponents = sorted(
-        (answer for answer in answers if answer not in met),
-        key=lambda answer: (answer.verdict is None, abs(answer.score - aim)),
-    )
+    aim = statistics.fmean(scores) - 2 * statistics.pstdev(scores) if scores else 0.0
+
+    def turn(answer: Answer) -> tuple[object, ...]:
+        if beats(champion, answer):  # A wrong answer teaches more than a broken or a missing one.
+            return 0, answer.fault is not None, answer.findings.drop == NO_ANSWER.drop
+        return 1, answer.verdict is None, abs(answer.score - aim), answer.findings.closeness
+
+    opponents = sorted((answer for answer in answers if answer not in met), key=turn)
     for opponent in opponents[: most + _SPARE_TRIES]:
         await vet(contest, staff, duel := await staff.referee.compare(contest, champion, opponent))
         if not (most := most - (duel.drop is None)):
             return
 
 
-def _competitors(contest: Contest, fewest: int) -> list[Answer]:
+def _merit(answer: Answer) -> tuple[bool, float, float]:
+    return answer.findings.status == "passed", answer.score, answer.findings.closeness
+
+
+def _disputed(duel: Duel) -> Drop:
+    if duel.by == JUDGE:
+        return Drop("judge", "disputed", duel.meta["judge"]["reason"])
+    fault = duel.loser.findings.drop
+    return Drop(
+        GATE, "disputed", fault.detail if fault else "The rejected answer is closer to the reference."
+    )
+
+
+def _competitors(contest: Contest, staff: Staff, fewest: int) -> list[Answer]:
     """Raises `TurnedDown`, before any call, if the answers cannot give a row."""
     answers = contest.distinct()
     if len(answers) >= fewest:
-        if fewest > 1 and all(answer.fault for answer in answers):
+        if fewest > 1 and all(
+            answer.fault if staff.referee.must_compare else answer.flaw for answer in answers
+        ):
             raise TurnedDown(_none_good(answers[0]))
         return answers
     if contest.cut_off:

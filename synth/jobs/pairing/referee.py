@@ -15,6 +15,7 @@ from synth.jobs.job import Job
 from synth.jobs.judging.bench import Bench
 from synth.jobs.judging.measuring import Calls, PairMeasure, Reading, open_judges
 from synth.jobs.judging.step import Judging
+from synth.jobs.pairing import checking
 from synth.jobs.pairing.contest import Answer, Contest, Duel, TurnedDown, together
 from synth.jobs.recipes.pairs import PairsRecipe
 from synth.records import Drop, Record
@@ -79,6 +80,11 @@ class Comparing(Role):
         calibration = self._summary()["calibration"]
         return calibration["precision"] if calibration and calibration["certified"] else None
 
+    @property
+    def is_surveyed(self) -> bool:
+        """Whether gold was looked for among the rows, so that a guarantee may be about all of them."""
+        return self._population is not None
+
     def _claim(self) -> str:
         return "the comparisons that reach the threshold are right"
 
@@ -129,8 +135,10 @@ class Referee:
     """A verdict that cannot be had fails the whole prompt, so that no pair depends on a lost call."""
 
     def __init__(self, job: Job, recipe: PairsRecipe, language: Language) -> None:
-        self.comparing = Comparing(job, recipe, language)
-        chat = self.comparing.chat_judges
+        self.comparing = Comparing(job, recipe, language) if recipe.judge else None
+        """None where the verifiers alone decide."""
+        judges = self.comparing.bench.judges if self.comparing else []
+        chat = self.comparing.chat_judges if self.comparing else []
         self.model = chat[0].model if chat else None
         """The judge for questions that are neither a score nor a comparison."""
         bar = recipe.quality
@@ -139,7 +147,7 @@ class Referee:
             if bar is not None and not 0 <= bar <= 1:
                 raise InputError(f"--quality must lie between 0 and 1, as the scores of {names[0]} do.")
         else:  # No two reward models share a scale.
-            names = [judge.name for judge in self.comparing.bench.judges if judge.model][:1]
+            names = [judge.name for judge in judges if judge.model][:1]
             bar = -math.inf if bar is None else bar
         if not chat and recipe.method in ("correct", "steps"):
             raise InputError(f'The method "{recipe.method}" asks its judge questions. Name a chat model.')
@@ -148,8 +156,15 @@ class Referee:
         self.roles: list[Role] = [role for role in (comparing, self.scoring) if role]
         job.run.sections.append(self._drift)
         self._proof: asyncio.Task[list[None]] | None = None
-        if not self.scoring:
+        if not self.comparing:
+            job.run.notes.append("No judge is named, so the answers were held only to the gate and --verify.")
+        elif not self.scoring:
             job.run.notes.append("No judge is a model, so no chosen answer was held to the quality bar.")
+
+    @property
+    def must_compare(self) -> bool:
+        """A guarantee is about every row's comparison. Verifiers may then veto a pair, but not settle it."""
+        return bool(self.comparing and self.comparing.is_surveyed)
 
     async def prove(self) -> None:
         """Wait until the judges have shown that they work. Only the first caller asks them."""
@@ -157,19 +172,25 @@ class Referee:
         await asyncio.shield(self._proof)
 
     async def score(self, contest: Contest, answer: Answer) -> None:
-        """Give the answer its verdict, unless it has one or has failed the gate."""
-        if self.scoring and not (answer.fault or answer.verdict):
+        """Give the answer its verdict, unless it has one or has failed the gate or a verifier."""
+        if self.scoring and not (answer.flaw or answer.verdict):
             answer.verdict = await _decided(self.scoring, contest.chat(answer))
 
     async def compare(self, contest: Contest, a: Answer, b: Answer) -> Duel:
+        duel = None if self.must_compare else checking.settled(a, b)
+        contest.duels.append(duel := duel or await self._judged(contest, a, b))
+        return duel
+
+    async def _judged(self, contest: Contest, a: Answer, b: Answer) -> Duel:
+        if not self.comparing:
+            return checking.unjudged(a, b)
         record = contest.record
         responses = None if record.kind == "pair" else [a.turns, b.turns]
         item = await _decided(self.comparing, replace(record, responses=responses, meta=dict(record.meta)))
         found: dict[str, Any] = {
             key: value for key, value in item.meta.items() if key in ("margin", "judge", "judges")
         }
-        contest.duels.append(duel := Duel(a, b, found, item.drop))
-        return duel
+        return Duel(a, b, found, item.drop)
 
     def _drift(self) -> dict[str, Any]:
         """Both roles' checks, led by one that found drift."""

@@ -15,7 +15,9 @@ class PairsRecipe(FileRecipe, JudgingRecipe):
 
     job = "pairs"
 
-    judge: list[str] = Field(min_length=1, description="The model that compares, such as openai/NAME.")
+    judge: list[str] = Field(
+        default=[], description="The model that compares, such as openai/NAME. Optional with --verify."
+    )
     model: list[str] = Field(default=[], description="A model that writes answers, such as your own policy.")
     method: Method | None = Field(
         default=None, description="Where the answers come from. If unset, the rows' shape tells."
@@ -42,6 +44,10 @@ class PairsRecipe(FileRecipe, JudgingRecipe):
 
     @model_validator(mode="after")
     def _pairing_makes_sense(self) -> Self:
+        if not self.judge:
+            self._needs_no_judge()
+        if any(value.startswith("agreement") and "=" in value for value in self.verify):
+            raise ValueError("In pairs, a prompt's own answers vote. Give --verify agreement, and --samples")
         if len(set(self.model)) < len(self.model):
             raise ValueError("A model is named twice. Name each once, and ask for more with --samples")
         if self.task != "dpo":
@@ -59,3 +65,10 @@ class PairsRecipe(FileRecipe, JudgingRecipe):
                 "scores. Set their bar with --quality"
             )
         return self
+
+    def _needs_no_judge(self) -> None:
+        if not self.verify:
+            raise ValueError('"judge" is missing. Give --judge, or let --verify decide')
+        for name in ("gold", "calibration", "threshold", "quality"):
+            if getattr(self, name) not in (None, []):
+                raise ValueError(f"--{name} is about a judge's verdicts. Give --judge, or leave it out")

@@ -1,0 +1,114 @@
+"""Verifies code: that it parses, and on request that it passes its row's tests."""
+
+import ast
+import re
+import textwrap
+import threading
+import tomllib
+import warnings
+from collections.abc import Callable
+
+import orjson
+import yaml
+
+from synth.gates.verifiers.base import PASSED, SKIPPED, Case, Finding, Undecided, Verifier, failed
+from synth.gates.verifiers.fences import Block, blocks_of
+from synth.gates.verifiers.sandbox import Sandbox
+
+TESTS = ("test", "tests", "test_list", "test_code", "unit_tests")
+_SETUP = ("test_setup_code", "test_imports")
+_PYTHON = ("python", "py", "python3")
+_LONGEST = 500_000
+
+_OPENS_AS_PYTHON = re.compile(r"\s*+(?:def \w+\(|class \w+[(:]|import \w[\w., ]*+\n|from [\w.]+ import )")
+_DEFINES = re.compile(r"^(?:(?:async )?def|class|import|from) |^\w+ = lambda", re.M)
+_NOTEBOOK_LINE = re.compile(r"^[!%]+[a-z].*", re.M)
+_PARSING = threading.Lock()  # Python 3.11 cannot build two syntax trees at once.
+
+
+def _parse_python(code: str) -> None:
+    with _PARSING, warnings.catch_warnings(action="ignore"):
+        ast.parse(textwrap.dedent(_NOTEBOOK_LINE.sub("", code)))
+
+
+_PARSERS: dict[str, Callable[[str], object]] = {
+    **dict.fromkeys(_PYTHON, _parse_python),
+    **dict.fromkeys(("yaml", "yml"), lambda code: list(yaml.parse(code, yaml.SafeLoader))),
+    "json": orjson.loads,
+    "toml": tomllib.loads,
+}
+
+
+class Code(Verifier[list[Block]]):
+    """Without a sandbox, it only parses."""
+
+    def __init__(self, column: str | None, sandbox: Sandbox | None) -> None:
+        self._tests = (*TESTS, column) if column else TESTS
+        self._sandbox = sandbox
+        self.columns = (*self._tests, *_SETUP, "entry_point")
+        self.needs = "tests" if sandbox else "Python, JSON, YAML or TOML code in its reply"
+
+    def applies(self, case: Case) -> bool:
+        if self._sandbox:
+            return bool(self._tests_of(case))
+        return case.reply is None or super().applies(case)
+
+    def expected(self, case: Case) -> list[Block] | None:
+        """The blocks to parse. A row with tests expects code, even if its reply has none."""
+        reply, has_tests = case.reply or "", bool(self._tests_of(case))
+        if len(reply) > _LONGEST:
+            raise Undecided(f"The reply has over {_LONGEST:,} characters.")
+        if not (blocks := blocks_of(reply)):
+            if _OPENS_AS_PYTHON.match(case.request) and reply.lstrip("\n")[:1] in (" ", "\t"):
+                return [Block("python", f"{case.request.rstrip()}\n{reply}")]  # It completes the prompt.
+            blocks = [Block("", reply)]
+        named = [
+            Block("python", code) if not language and _OPENS_AS_PYTHON.match(code) else Block(language, code)
+            for language, code in blocks
+        ]
+        known = [block for block in named if block.language in _PARSERS and ">>> " not in block.code[:8]]
+        if self._sandbox and has_tests:
+            return known or [Block("python", code) for language, code in blocks if not language]
+        return known or None
+
+    def check(self, expected: list[Block], reply: str, case: Case) -> Finding:
+        for block in expected:
+            if fault := _fault_in(block):
+                return failed("syntax error", fault)
+        if not self._sandbox:
+            return PASSED
+        if not (tests := self._tests_of(case)):
+            return SKIPPED
+        if fault := _fault_in(Block("python", tests)):
+            raise Undecided(f"The tests do not parse. {fault}")
+        if not (parts := [code for language, code in expected if language in _PYTHON]):
+            return failed("tests failed", "The reply has no Python code.")
+        return self._sandbox.run(_program(parts, case.request), tests, "".join(case.texts(["entry_point"])))
+
+    def _tests_of(self, case: Case) -> str:
+        def lines(names: tuple[str, ...]) -> list[str]:
+            value = case.data(names)
+            return [line for line in (value if isinstance(value, list) else [value]) if isinstance(line, str)]
+
+        return "\n".join([*lines(_SETUP), *tests]) if (tests := lines(self._tests)) else ""
+
+
+def _program(parts: list[str], request: str) -> list[str]:
+    """The pieces to run. A prompt that is itself code comes first, for its imports and helpers."""
+    stub = request.rstrip()
+    if not _OPENS_AS_PYTHON.match(stub) or parts[0].startswith(stub) or _fault_in(Block("python", stub)):
+        stub = ""
+    if stub and parts[0].lstrip("\n")[:1] in (" ", "\t"):
+        return [f"{stub}\n{parts[0]}"]
+    parts = [textwrap.dedent(_NOTEBOOK_LINE.sub("", part)) for part in parts]
+    return [stub, *([part for part in parts if _DEFINES.search(part)] or parts)]  # Not examples of use.
+
+
+def _fault_in(block: Block) -> str | None:
+    try:
+        _PARSERS[block.language](block.code)
+    except (SyntaxError, ValueError, yaml.YAMLError) as error:
+        return f"{block.language}: {' '.join(str(error).replace('<unknown>, ', '').split())}"
+    except (RecursionError, MemoryError):
+        return f"{block.language}: nested too deeply"
+    return None
