@@ -51,7 +51,8 @@ class Conversation(FromRows):
     async def write(self, task: Original, draft: Draft) -> None:
         await task.open(draft)
         if task.answered and not draft.system_prompt:
-            draft.set_answer(text_of(task.messages[-1]))
+            draft.set_answer(text_of(own := task.messages[-1]))
+            draft.record.messages[-1] = own | draft.record.messages[-1]  # With its reasoning, weight or name.
         else:
             await draft.answer()
         await converse(draft, self.brief.settings.follow_ups, seed=self.brief.settings.seed)

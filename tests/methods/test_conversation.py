@@ -33,6 +33,13 @@ def test_a_row_keeps_its_answer_and_columns_and_later_answers_see_it_all(provide
     assert all(turn["content"] in said(provider.asked("consistency")[-1]) for turn in row["messages"])
 
 
+def test_the_first_answer_keeps_its_other_keys(provider, out):
+    first = {"role": "assistant", "content": "A fern.", "reasoning_content": "Ferns like shade."}
+    rows = [{"messages": [{"role": "user", "content": ROWS[0]["prompt"]}, first]}]
+    (row,) = generate(out, "conversation", from_=rows, follow_ups=1).rows()
+    assert row["messages"][1] == first
+
+
 def test_a_bare_prompt_is_answered_first(provider, out, jsonl):
     (row,) = generate(out, "conversation", from_=jsonl([{"prompt": ROWS[0]["prompt"]}]), follow_ups=1).rows()
     assert (len(row["messages"]), len(provider.asked(None))) == (4, 2)
