@@ -59,8 +59,8 @@ class Code(Verifier[list[Block]]):
         if len(reply) > _LONGEST:
             raise Undecided(f"The reply has over {_LONGEST:,} characters.")
         if not (blocks := blocks_of(reply)):
-            if _OPENS_AS_PYTHON.match(case.request) and reply.lstrip("\n")[:1] in (" ", "\t"):
-                return [Block("python", f"{case.request.rstrip()}\n{reply}")]  # It completes the prompt.
+            if whole := _completed(case.request, reply):
+                return [Block("python", whole)]
             blocks = [Block("", reply)]
         named = [
             Block("python", code) if not language and _OPENS_AS_PYTHON.match(code) else Block(language, code)
@@ -95,13 +95,26 @@ class Code(Verifier[list[Block]]):
 
 def _program(parts: list[str], request: str) -> list[str]:
     """The pieces to run. A prompt that is itself code comes first, for its imports and helpers."""
-    stub = request.rstrip()
-    if not _OPENS_AS_PYTHON.match(stub) or parts[0].startswith(stub) or _fault_in(Block("python", stub)):
-        stub = ""
-    if stub and parts[0].lstrip("\n")[:1] in (" ", "\t"):
-        return [f"{stub}\n{parts[0]}"]
+    if whole := _completed(request, parts[0]):
+        return [whole]
     parts = [textwrap.dedent(_NOTEBOOK_LINE.sub("", part)) for part in parts]
-    return [stub, *([part for part in parts if _DEFINES.search(part)] or parts)]  # Not examples of use.
+    parts = [part for part in parts if _DEFINES.search(part)] or parts  # Not the examples of use.
+    return [request, *parts] if _is_stub(request) else parts
+
+
+def _completed(request: str, reply: str) -> str | None:
+    """The two together, if the prompt opens a function and the reply is its body."""
+    is_body = reply.lstrip("\n")[:1] in (" ", "\t")
+    is_open = is_body and (_OPENS_AS_PYTHON.match(request) or _is_stub(request))
+    return f"{request.rstrip()}\n{reply}" if is_open else None
+
+
+def _is_stub(request: str) -> bool:
+    return (
+        len(request) <= _LONGEST
+        and bool(_DEFINES.search(request))
+        and not _fault_in(Block("python", request))
+    )
 
 
 def _fault_in(block: Block) -> str | None:

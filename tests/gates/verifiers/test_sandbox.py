@@ -83,7 +83,7 @@ def test_threads_and_files_of_its_own_work(box):
 
 
 def test_a_job_runs_tests_only_on_request(box, out, tmp_path):
-    stub = 'import math\n\ndef root(x):\n    """The square root of x, number %d."""\n'
+    stub = 'EPS = 0\nimport math\n\ndef root(x):\n    """The square root of x, number %d."""\n'
     tests = {"test": "def check(f):\n    assert f(4) == 2", "entry_point": "root"}
     replies = [
         "    import os\n    return math.sqrt(x)\n",
