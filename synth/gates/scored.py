@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from synth.backends.loss import Loss
 from synth.errors import InputError
-from synth.gates.features import Item, shape_of
+from synth.gates.features import Item, Shape, shape_of
 from synth.gates.scored_settings import ScoredSettings
 from synth.gates.scorer import Scorer, chance
 from synth.records import Drop, Record
@@ -49,25 +49,33 @@ class ScorerFilter:
 
     def apply(self, records: Sequence[Record]) -> None:
         name, wanted = self._scorer.name, self._scorer.weights.shape
-        fitting = []
+        items: dict[Record, Item] = {}
         for record in records:
-            if (shape := shape_of(record)) == wanted or (shape, wanted) == ("answers", "prompts"):
-                fitting.append(record)
-            elif (shape, wanted) != ("prompts", "answers"):  # Such a row is scored once it has its answer.
-                record.drop = Drop(
-                    "filter", "other_shape", f"{name} scores {wanted}, not {shape}", failed=True
-                )
-        if not fitting:
+            if item := _item(record, wanted):
+                items[record] = item
+            elif record.kind == "document":  # Any other row is scored once it has its answer.
+                record.drop = Drop("filter", "other_shape", f"{name} scores no documents", failed=True)
+        if not items:
             return
-        items = [Item(record.prompt) if wanted == "prompts" else Item.of(record) for record in fitting]
-        for record, score in zip(fitting, chance(self._scorer.log_odds(items)).tolist(), strict=True):
+        scores = chance(self._scorer.log_odds(list(items.values()))).tolist()
+        for record, score in zip(items, scores, strict=True):
             earlier = record.meta.get("filters")
-            scores = (earlier if isinstance(earlier, dict) else {}) | {name: score}
-            record.meta = record.meta | {"filters": scores}
+            found = (earlier if isinstance(earlier, dict) else {}) | {name: score}
+            record.meta = record.meta | {"filters": found}
             if score < self._threshold and record.label is not False:
                 record.drop = Drop(
                     "filter", "low_score", f"{name} gives {score:.3g}, under {self._threshold:.3g}"
                 )
+
+
+def _item(record: Record, wanted: Shape) -> Item | None:
+    """What a scorer of that shape reads in a row. One of documents reads an answer as a document."""
+    shape = shape_of(record)
+    if shape == wanted:
+        return Item.of(record)
+    if shape == "answers":
+        return Item(record.prompt if wanted == "prompts" else Item.of(record).text)
+    return None
 
 
 class Perplexity:

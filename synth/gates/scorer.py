@@ -120,7 +120,7 @@ def landmark(embedder: Embedder) -> Vectors:
 
 def chance(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
     """Log-odds as scores from 0 to 1."""
-    return np.round((1 + np.tanh(log_odds / 2)) / 2, 6)
+    return np.asarray((1 + np.tanh(log_odds / 2)) / 2).round(6)
 
 
 def _load(path: Path) -> Weights:

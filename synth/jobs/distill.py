@@ -34,6 +34,8 @@ _REAL = Drop("distill", "real example", "The scorer learnt from it what people w
 async def distill(job: Job, recipe: DistillRecipe) -> None:
     job.claim()
     run, path = job.run, job.run.folder / SCORER
+    if path.exists() and not run.journal.get(SCORER):
+        raise InputError(f"{run.folder} has a {SCORER} from elsewhere. Choose another folder, to keep it.")
     examples = Examples(job, recipe)
     await examples.read()
     lesson = Lesson(examples, recipe)
@@ -57,6 +59,8 @@ async def distill(job: Job, recipe: DistillRecipe) -> None:
         heads=fit.heads,
         trained_on=np.unique(keys).tolist(),
     )
+    run.journal.set(SCORER, True)
+    run.journal.commit()
     write_whole(path, [weights.model_dump_json().encode(), b"\n"])
     scorer = Scorer(str(path))
     flagged = await _write_rows(job, recipe, examples, lesson, scorer)

@@ -183,6 +183,16 @@ def test_the_command_trains_a_filter_for_documents_from_a_good_and_a_bad_set(cli
     result = synth.clean(files=fresh, filter=tmp_path / "quality", output=tmp_path / "kept").wait()
     assert [row["text"] for row in written(result.folder)] == [row["text"] for row in fresh[:10]]
     assert result.summary["reasons"] == {"filter: low_score": 10}
+    chats = [{"prompt": f"What of case {at}?", "answer": row["text"]} for at, row in enumerate(fresh)]
+    assert synth.clean(files=chats, filter=tmp_path / "quality", output=tmp_path / "chats").kept == 10
+
+
+def test_a_scorer_that_was_copied_into_the_folder_is_not_overwritten(out):
+    out.mkdir()
+    (out / "scorer.json").write_text("mine")
+    with pytest.raises(InputError, match="from elsewhere"):
+        distill(taught.rows(60), out)
+    assert (out / "scorer.json").read_text() == "mine"
 
 
 def test_a_set_that_repeats_itself_is_flagged_and_warned_of(out):

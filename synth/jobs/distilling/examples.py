@@ -56,20 +56,24 @@ class Examples:
                 yield record
 
     def _records(self, inputs: list[Input], whole_runs: bool) -> Iterator[Record]:
-        runs = {run_of(each) for each in inputs if whole_runs} - {None}
-        for each in inputs:
-            path, streams = each.origin, []
-            if not (isinstance(path, Path) and path.parent in runs and path.name in (DATA, DROPPED)):
-                streams = [read_inputs([each], {} if run_of(each) else self._recipe.map)]
-            elif path.name == DATA:
-                streams = [_as_written(path), _as_written(path.with_name(DROPPED))]
-            for stream in streams:
-                yield from itertools.islice(stream, self._recipe.limit)
+        runs = [run for each in inputs if whole_runs and (run := _run_with_data(each))]
+        of_runs = [run / name for run in runs for name in (DATA, DROPPED)]
+        others = [each for each in inputs if not (isinstance(each.origin, Path) and each.origin in of_runs)]
+        streams = [read_inputs([each], {} if run_of(each) else self._recipe.map) for each in others]
+        for stream in [*map(_as_written, of_runs), *streams]:
+            yield from itertools.islice(stream, self._recipe.limit)
+
+
+def _run_with_data(source: Input) -> Path | None:
+    run = run_of(source)
+    return run if run and source.origin == run / DATA else None
 
 
 def _as_written(path: Path) -> Iterator[Record]:
     """The rows of a run's file, with their drops."""
-    for row in formats.read_rows(path) if not path.exists() or path.stat().st_size else ():
+    if path.exists() and not path.stat().st_size:
+        return
+    for row in formats.read_rows(path):
         try:
             yield formats.from_row(row.data)
         except (KeyError, TypeError) as error:

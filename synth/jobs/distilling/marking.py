@@ -47,7 +47,7 @@ class Marks:
             wins = ranks(odds[some])[good[some]].sum() - count * (count + 1) / 2
             return float(wins / (count * (len(some) - count)))
 
-        agreement, baseline = (share(hits, prompts, CONFIDENCE) for hits in (right, plain))  # type: ignore[arg-type]
+        agreement, baseline = (share(hits, prompts, CONFIDENCE) for hits in (right, plain))
         gain = bootstrap(lambda some: float((right[some] - plain[some]).mean()), prompts, CONFIDENCE)
         assert agreement and baseline and gain
         ranking = None if lesson.pairs else bootstrap(auc, prompts, CONFIDENCE)

@@ -31,6 +31,14 @@ class CallingRecipe(Recipe):
         default=False, description="Use the provider's batch API: half the price, and up to a day a stage."
     )
 
+    _keyless: bool = False
+
+    def without_keys(self) -> Self:
+        """The same job for a run on stored replies, which looks for no key."""
+        recipe = self.model_copy()
+        recipe._keyless = True
+        return recipe
+
     @property
     def named_models(self) -> list[ModelSettings]:
         """The models of the usual roles, for checks ahead of the job."""
@@ -44,7 +52,7 @@ class CallingRecipe(Recipe):
             raise InputError(f'Model "{name}" is not under `models`. {suggest(name, self.models)}')
         overrides |= {"concurrency": self.concurrency, "rpm": self.rpm, "tpm": self.tpm}
         settings = self.models.get(name) or ModelSettings(name=name)
-        settings = settings.without_key() if self.dry_run else settings
+        settings = settings.without_key() if self.dry_run or self._keyless else settings
         return settings.model_copy(
             update={key: value for key, value in overrides.items() if value is not None}
         )
