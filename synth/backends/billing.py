@@ -74,7 +74,9 @@ class Ledger(Protocol):
     """Where replies are stored and calls are counted."""
 
     db: sqlite3.Connection
-    bill: dict[Charge, Usage]
+
+    @property
+    def bill(self) -> dict[Charge, Usage]: ...
 
     def recall(self, key: bytes) -> Reply | None: ...
 

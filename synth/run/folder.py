@@ -17,8 +17,11 @@ from synth.run.summary import Result, cost_per_kept, count_rows, count_spending
 from synth.run.writer import DATA, DROPPED, Writer, tally, write_whole
 
 JOURNAL, SUMMARY, REPORT, _LOCK = "run.db", "summary.json", "report.html", ".lock"
+RECIPE = "recipe"
+"""In the journal: the settings of the job that decided its rows."""
 _REBUILDING = ".rebuilding"
 """A second lock, held while the files are only being written anew. A job waits for that to end."""
+_INTERRUPTED = {"status": "interrupted", "message": "The process ended without finishing."}
 
 
 class Run:
@@ -50,6 +53,7 @@ class Run:
         self._started = time.monotonic()
         self._calls_before = self.journal.calls_sent
         self._summary_before = self.journal.get("summary")
+        self._recipe_before = self.journal.get(RECIPE)
         self._discard = False
 
     def claim(self, job: str, identity: Mapping[str, Any], inputs: list[str]) -> None:
@@ -125,6 +129,7 @@ class Run:
         else:
             self.journal.db.rollback()
             if self._summary_before and self.journal.get("summary") != self._summary_before:
+                self.journal.set(RECIPE, self._recipe_before)
                 self.save(self._summary_before)
 
     def close(self) -> None:
@@ -148,12 +153,11 @@ def status(folder: Path, *, rebuild: bool = False) -> Result:
             summary |= count_rows(tally(journal)) | count_spending([(journal.bill, journal.prices)])
             summary["cost_per_kept"] = cost_per_kept(summary)
             if not is_in_use(folder):
-                summary |= {"status": "interrupted", "message": "The process ended without finishing."}
+                summary |= _INTERRUPTED
     if not rebuild:
         return Result(folder, summary)
-    with filelock.FileLock(folder / _REBUILDING), contextlib.closing(Run(folder, wait=False)) as run:
-        saved = run.journal.get("summary")  # A job may have ended meanwhile.
-        return run.rebuild(saved if saved and saved["status"] != "running" else summary)
+    with filelock.FileLock(folder / _REBUILDING):
+        return _rebuild(folder)
 
 
 def reading(folder: Path) -> contextlib.closing[Journal]:
@@ -163,23 +167,43 @@ def reading(folder: Path) -> contextlib.closing[Journal]:
     return contextlib.closing(Journal(folder / JOURNAL, read_only=True))
 
 
+def saved_summary(folder: Path) -> dict[str, Any]:
+    """As last saved, which is quick to read on a run of any size. Empty if there is none yet."""
+    try:
+        summary: dict[str, Any] = orjson.loads((folder / SUMMARY).read_bytes())
+    except (OSError, orjson.JSONDecodeError):
+        with reading(folder) as journal:
+            summary = journal.get("summary") or {}
+    return summary
+
+
 def is_behind(folder: Path) -> bool:
     """Whether people have given verdicts that the run's files do not follow yet."""
-    if not (last := last_verdict(folder)):
-        return False
-    with reading(folder) as journal:
-        return bool((journal.get("summary") or {}).get("review", {}).get("through", 0) != last)
+    last = last_verdict(folder)
+    return bool(last and last != saved_summary(folder).get("review", {}).get("through"))
 
 
-def catch_up(folder: Path) -> bool:
-    """Make the files follow every verdict so far. False if a job holds the folder, and so does it."""
-    if is_behind(folder):
-        with filelock.FileLock(folder / _REBUILDING):  # Someone may be at it.
-            if is_in_use(folder):
-                return False
-        if is_behind(folder):
-            status(folder, rebuild=True)
-    return True
+def catch_up(folder: Path) -> None:
+    """Make the files follow every verdict so far, unless a job holds the folder, and so sees to that."""
+    if is_behind(folder) or is_rebuilding(folder):
+        with filelock.FileLock(folder / _REBUILDING):
+            if is_behind(folder) and not is_in_use(folder):
+                _rebuild(folder)
+
+
+def is_rebuilding(folder: Path) -> bool:
+    return (folder / _REBUILDING).exists() and _is_held(folder / _REBUILDING)
+
+
+def is_in_use(folder: Path) -> bool:
+    return _is_held(folder / _LOCK)
+
+
+def _rebuild(folder: Path) -> Result:
+    """For whoever holds the second lock."""
+    with contextlib.closing(Run(folder, wait=False)) as run:
+        summary = status(folder).summary
+        return run.rebuild(summary | _INTERRUPTED if summary["status"] == "running" else summary)
 
 
 def _take_lock(folder: Path) -> filelock.BaseFileLock:
@@ -202,9 +226,9 @@ def _take_lock(folder: Path) -> filelock.BaseFileLock:
     return lock
 
 
-def is_in_use(folder: Path) -> bool:
+def _is_held(lock: Path) -> bool:
     try:
-        with filelock.FileLock(folder / _LOCK, timeout=0):
+        with filelock.FileLock(lock, timeout=0):
             return False
     except filelock.Timeout:
         return True

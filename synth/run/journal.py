@@ -3,6 +3,7 @@
 import errno
 import sqlite3
 from collections.abc import Iterator, Mapping
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -59,17 +60,28 @@ class Journal:
                 raise InputError(f"{path} has format {version}, from a newer synthjudge. Upgrade to open it.")
             if not read_only:
                 self._prepare(version)
-            totals = self.db.execute(
-                "SELECT model, maker, stage, slice, batched, count(*), sum(input_tokens), sum(cached_tokens),"
-                " sum(cache_write_tokens), sum(output_tokens), count(key) FROM calls GROUP BY 1, 2, 3, 4, 5"
-            ).fetchall()
+                _ = self.bill, self._answered  # Summed before any call is entered.
+            self.last_place("calls")
         except sqlite3.DatabaseError as error:
             if is_disk_fault(error):
                 raise
             raise InputError(f"{path} is not a run's journal ({error}). Choose another folder.") from error
-        self.bill = {Charge(*row[:5]): Usage(*row[5:-1]) for row in totals}
-        """Every call that this folder has paid for."""
-        self._answered = {(model, stage) for model, _, stage, *_, usable in totals if usable}
+
+    @cached_property
+    def bill(self) -> dict[Charge, Usage]:
+        """Every call that this folder has paid for. It is summed only if wanted, as that takes a while."""
+        return {Charge(*row[:5]): Usage(*row[5:-1]) for row in self._totals}
+
+    @cached_property
+    def _answered(self) -> set[tuple[str, str]]:
+        return {(model, stage) for model, _, stage, *_, usable in self._totals if usable}
+
+    @cached_property
+    def _totals(self) -> list[Any]:
+        return self.db.execute(
+            "SELECT model, maker, stage, slice, batched, count(*), sum(input_tokens), sum(cached_tokens),"
+            " sum(cache_write_tokens), sum(output_tokens), count(key) FROM calls GROUP BY 1, 2, 3, 4, 5"
+        ).fetchall()
 
     @property
     def usage(self) -> dict[tuple[str, str], Usage]:

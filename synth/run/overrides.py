@@ -31,6 +31,7 @@ class Overrides:
         self._machine = {int(place): str(line) for place, line in noted["machine"].items()}
         self._sightings: dict[str, dict[Mark, bool]] = {}
         self._sought: dict[Mark, Verdict] = {}
+        self._rates: list[dict[str, Any]] | None = None
         self._load()
 
     @property
@@ -56,9 +57,9 @@ class Overrides:
         """Apply the latest verdicts to all rows, after `lift`. Returns each changed row's place and line."""
         self._load()
         self._through = self._loaded
-        return set(self.lay_after(0).items())
+        return set(self.lay_after(0, self.seqs).items())
 
-    def lay_after(self, place: int) -> dict[int, bytes]:
+    def lay_after(self, place: int, seqs: set[int]) -> dict[int, bytes]:
         """Apply the verdicts to the rows just added. Returns the new line of each changed one, by place."""
         changed: dict[int, bytes] = {}
         if not (self._verdicts or self._through):
@@ -67,8 +68,8 @@ class Overrides:
             SELECT place, seq, line FROM rows
             WHERE place > ? AND state != 'failed' AND seq IN (SELECT value FROM json_each(?))
         """
-        seqs = orjson.dumps(list(self.seqs)).decode()
-        for at, seq, line in self._journal.db.execute(query, (place, seqs)).fetchall():
+        wanted = orjson.dumps(list(seqs)).decode()
+        for at, seq, line in self._journal.db.execute(query, (place, wanted)).fetchall():
             record = record_of(line)
             if verdict := self._verdicts.get(Mark.of(record, seq)):
                 self._placed.add(at)
@@ -138,8 +139,10 @@ class Overrides:
     def _load(self) -> None:
         self._loaded = reviews.last_verdict(self._folder)  # First, so that a later verdict counts as new.
         self._verdicts = reviews.verdicts(self._folder)
-        self._rates: list[dict[str, Any]] | None = None
+        self._rates = None
         self.seqs = {mark.seq for mark in self._verdicts}
+        self.against = {mark.seq for mark, verdict in self._verdicts.items() if not verdict.keep}
+        """Of the rows with any verdict, and of those to be dropped."""
 
     def _overruled(self, record: Record, row: dict[str, Any], verdict: Verdict) -> dict[str, Any] | None:
         """The row as the verdict has it, or None if it stays as it is."""

@@ -60,7 +60,7 @@ class Writer:
             self.kept += record.drop is None
             self.counts[outcome] += 1
             self._pending.append((record.seq, *outcome, line_of(record.to_row())))
-            reviewed |= record.seq in self.overrides.seqs
+            reviewed |= record.drop is None and record.seq in self.overrides.against
         if reviewed or len(self._pending) >= _FLUSH_AT:
             self.flush()
 
@@ -166,11 +166,13 @@ class Writer:
 
     def _overrule(self, rows: list[tuple[Any, ...]]) -> None:
         """Apply verdicts to the rows that have just gone into the journal, there and in the list."""
+        if not self.overrides.seqs:
+            return
         self.overrides.notice((row[0], row[-1]) for row in rows)
-        if self.overrides.seqs.isdisjoint(row[0] for row in rows):
+        if not (seqs := self.overrides.seqs.intersection(row[0] for row in rows)):
             return
         before = self._journal.last_place("rows") - len(rows)
-        for place, line in self.overrides.lay_after(before).items():
+        for place, line in self.overrides.lay_after(before, seqs).items():
             old = rows[at := place - before - 1]
             rows[at] = old[0], *fate_of(record_of(line).drop), old[4], line
             self.counts -= Counter([old[1:5]])

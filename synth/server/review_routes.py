@@ -1,5 +1,6 @@
 """A run's rows, spot checks and gold over HTTP."""
 
+from dataclasses import replace
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -12,7 +13,7 @@ from synth.run.error_rates import Rate
 from synth.run.journal import State
 from synth.run.reviews import Queue
 from synth.server.limits import NotFound
-from synth.server.service import TheService
+from synth.server.service import Service, TheService
 
 Name = Annotated[str | None, Field(max_length=1000)]
 Who = Annotated[str, Field(min_length=1, max_length=100, description="The person's name.")]
@@ -39,8 +40,8 @@ class Filters(Narrowing):
     state: State | None = None
 
     def query(self, text: str = "", low: float | None = None, high: float | None = None) -> rows.Query:
-        names = (name or None for name in (self.slice, self.source, self.reason))
-        return rows.Query(text, self.state, *names, low, high)  # type: ignore[call-arg,arg-type]
+        names = self.slice or None, self.source or None, self.reason or None
+        return rows.Query(text, self.state, *names, low, high)
 
 
 class Search(Filters):
@@ -128,13 +129,13 @@ def list_rates(job_id: str, service: TheService) -> list[Rate]:
 @router.get("/gold", tags=["gold"])
 def show_gold(job_id: str, service: TheService) -> gold.Progress:
     """How far the labelling has come."""
-    return gold.progress(service.folder(job_id))
+    return _shown(gold.progress(service.folder(job_id)), service)
 
 
 @router.post("/gold", tags=["gold"])
 def begin_gold(job_id: str, body: NewSample, service: TheService) -> gold.Progress:
     """Draw the sample, and fix its size and target."""
-    return gold.begin(service.folder(job_id), body.size, body.precision, body.confidence)
+    return _shown(gold.begin(service.folder(job_id), body.size, body.precision, body.confidence), service)
 
 
 @router.post("/gold/next", tags=["gold"])
@@ -152,13 +153,13 @@ def show_item(job_id: str, item: int, service: TheService, who: str = "") -> gol
 @router.post("/gold/items/{item}", tags=["gold"])
 def label_item(job_id: str, item: int, body: NewLabel, service: TheService) -> gold.Progress:
     """Label a row good or bad, or a pair A, B or tie, or either unsure."""
-    return gold.label(service.folder(job_id), item, body.who, body.label)
+    return _shown(gold.label(service.folder(job_id), item, body.who, body.label), service)
 
 
 @router.post("/gold/extend", tags=["gold"])
 def extend_gold(job_id: str, service: TheService) -> gold.Progress:
     """Go on to a further round."""
-    return gold.extend(service.folder(job_id))
+    return _shown(gold.extend(service.folder(job_id)), service)
 
 
 @router.get("/gold/file", tags=["gold"], response_class=Response)
@@ -171,4 +172,13 @@ def download_gold(job_id: str, service: TheService) -> Response:
 @router.post("/recalibrate", tags=["gold"])
 def recalibrate(job_id: str, service: TheService, body: Recalibration | None = None) -> gold.Outcome:
     """Decide the run anew from its gold, with no model call. Gold that cannot certify changes nothing."""
-    return recalibrating.recalibrate(service.folder(job_id), apply=not body or body.apply)
+    outcome = recalibrating.recalibrate(service.folder(job_id), apply=not body or body.apply)
+    return _scrubbed(outcome, service)
+
+
+def _scrubbed(outcome: gold.Outcome, service: Service) -> gold.Outcome:
+    return replace(outcome, notes=service.scrub(outcome.notes))
+
+
+def _shown(progress: gold.Progress, service: Service) -> gold.Progress:
+    return replace(progress, outcome=progress.outcome and _scrubbed(progress.outcome, service))

@@ -15,10 +15,11 @@ has moved in its file. A row that a person drops has the reason "review: by a pe
 rows replaces it when it is run again. Rows that people keep come on top of the job's count. A judge's
 guarantee is about the rows that its threshold keeps, before any verdict.
 
-In a recipe's folder, a verdict changes the recipe's data and passes no further step. Files that an export
-step has written stay as they are, so export the recipe's folder afterwards.
+In a recipe's folder, a verdict changes the recipe's data and passes no further step. If the recipe has an
+export step, the verdict is also given in the step before that, so the export follows when it is run again.
 """
 
+import contextlib
 import subprocess
 import sys
 import time
@@ -31,19 +32,20 @@ import orjson
 from synth import formats
 from synth.errors import InputError
 from synth.jobs.reviewing.background import in_background
-from synth.jobs.reviewing.detail import find
+from synth.jobs.reviewing.detail import NoSuchRow, find
 from synth.jobs.reviewing.index import Index, indexed
-from synth.jobs.reviewing.rows import Query, Row, as_rows, conditions, fetch
-from synth.jobs.reviewing.stored import judged_folder, saved_summary
+from synth.jobs.reviewing.rows import Query, Row, as_rows, conditions, fetch, few_briefs, named
+from synth.jobs.reviewing.stored import judged_folder, recipe_home, steps_of
 from synth.records import Record, text_of
 from synth.run import reviews
 from synth.run.error_rates import Rate, error_rates
-from synth.run.folder import catch_up, is_behind, is_in_use
+from synth.run.folder import catch_up, is_behind, is_in_use, is_rebuilding, saved_summary
 from synth.run.overrides import GATE, OVERRIDES
 from synth.run.reviews import Mark, Origin, Queue
 
 _SMALL = 5000  # Rows. The files of such a run are written anew in a moment.
 _WAIT = 2.0  # Seconds.
+_CATCH_UP = "import sys, pathlib; from synth.run.folder import catch_up; catch_up(pathlib.Path(sys.argv[1]))"
 _DECIDED_AGAINST = f"b.state = 'dropped' AND b.gate NOT IN ('{GATE}', 'count', 'drift', 'sample')"
 _JUDGED = "(b.state = 'kept' OR b.state = 'dropped' AND b.gate = 'judge')"
 
@@ -74,7 +76,7 @@ class Given:
     applied: bool
     """Whether the run's files follow already. If not they will, unasked."""
     remark: str | None
-    """Why a row that was to be kept stays out of the data."""
+    """What the verdict does not reach, if anything, and why."""
 
 
 def waiting(folder: Path, selection: Selection, limit: int = 10) -> Waiting:
@@ -91,7 +93,9 @@ def waiting(folder: Path, selection: Selection, limit: int = 10) -> Waiting:
 
     def first(index: Index, by: str, rows: str, order: str) -> list[list[Any]]:
         rest = f"WHERE {' AND '.join([rows, *conditions(query), unchecked])} ORDER BY {order} LIMIT {limit:d}"
-        return fetch(index, f"(SELECT * FROM briefs INDEXED BY {by})", rest, values)
+        return fetch(
+            index, few_briefs(index, query) or f"(SELECT * FROM briefs INDEXED BY {by})", rest, values
+        )
 
     with indexed(folder) as index:
         if not index.is_usable or (selection.queue == "borderline" and threshold is None):
@@ -118,15 +122,13 @@ def give(
     """
     if not (who := who.strip()):
         raise InputError("A verdict needs the name of who gives it.")
-    row, job = find(folder, ref), saved_summary(folder).get("job")
-    if job in ("export", "calibrate"):
+    row, summary = find(folder, ref), saved_summary(folder)
+    if (job := summary.get("job")) in ("export", "calibrate"):
         raise InputError(f"The rows of {job} are copies. Give the verdict in the run that they came from.")
     if row.state == "failed":
-        raise InputError(
-            "This row could not be read or got no usable reply, so it cannot be kept or dropped."
-        )
+        raise InputError("This row was unreadable or got no usable reply, so it cannot be kept or dropped.")
     with indexed(folder) as index:
-        line, kept, size = _machine_line(index, row), _first_kept(index), index.last - index.first
+        line, kept = _machine_line(index, row), _first_kept(index)
     record = reviews.record_of(line)
     fault = _against_keeping(record, kept, job) if record.drop else None
     if keep and fault and not selection:
@@ -136,14 +138,15 @@ def give(
     else:
         narrowed = asdict(selection) if selection else dict.fromkeys(("queue", "slice", "source", "reason"))
         origin = Origin(record.drop.gate if record.drop else None, _threshold(folder), **narrowed)
-    mark = Mark.of(record, row.seq)
-    reviews.add_verdict(folder, mark, line, not fault, keep, who, note.strip(), origin)
-    in_background(apply_verdicts, folder).join(_WAIT if size < _SMALL and not is_in_use(folder) else 0)
-    try:
+    reviews.add_verdict(folder, Mark.of(record, row.seq), line, not fault, keep, who, note.strip(), origin)
+    is_quick = summary.get("read", 0) < _SMALL and not is_in_use(folder)
+    in_background(apply_verdicts, folder).join(_WAIT if is_quick else 0)
+    remark = (fault if keep else None) or _pass_to_export(folder, row, keep, who, note)
+    if not remark and recipe_home(folder) != folder:
+        remark = "This is one step of a recipe. The recipe's data follows when it is run again."
+    with contextlib.suppress(NoSuchRow):  # A job has begun to decide anew. The verdict will find its row.
         row = find(folder, ref)
-    except InputError:  # A job has just begun to decide anew. The verdict will find its row.
-        return Given(row, False, fault if keep else None)
-    return Given(row, not is_behind(folder), fault if keep else None)
+    return Given(row, not is_behind(folder), remark)
 
 
 def rates(folder: Path) -> list[Rate]:
@@ -152,15 +155,30 @@ def rates(folder: Path) -> list[Rate]:
 
 
 def apply_verdicts(folder: Path) -> None:
-    """Return once the run's files follow every verdict so far. Call it before handing them out."""
-    while is_behind(folder):
-        if is_in_use(folder):  # The job will see to it, unless it is about to end.
-            time.sleep(0.5)
+    """Return once the run's files follow every verdict so far, even if that means waiting for a job."""
+    while is_behind(folder) or is_rebuilding(folder):
+        if is_in_use(folder) or is_rebuilding(folder):  # A job sees to it, unless it is about to end.
+            time.sleep(0.2)
         elif saved_summary(folder).get("read", 0) < _SMALL:
             catch_up(folder)
         else:  # Beside a job in this process, it would wait for Python's lock at every row.
-            code = "import sys, pathlib, synth.run.folder as f; f.catch_up(pathlib.Path(sys.argv[1]))"
-            subprocess.run([sys.executable, "-P", "-c", code, folder], check=True)
+            subprocess.run([sys.executable, "-P", "-c", _CATCH_UP, folder], check=True)
+
+
+def _pass_to_export(folder: Path, row: Row, keep: bool | None, who: str, note: str) -> str | None:
+    """Where a recipe exports, give the verdict also in the step that the export reads."""
+    steps = steps_of(folder)
+    jobs = [saved_summary(step).get("job") for step in steps]
+    if "export" not in jobs:
+        return None
+    for step in steps[: jobs.index("export")][-1:]:
+        alike = [each for each in named(step, row.id) if each.key == row.key and each.state != "failed"]
+        twins = [each for each in alike if each.seq == row.seq] or alike
+        if len(twins) == 1:
+            with contextlib.suppress(InputError):
+                give(step, twins[0].ref, keep, who, note)
+                return "The recipe's exported files follow when it is run again."
+    return "The recipe's export step does not get this verdict. Export the recipe's folder instead."
 
 
 def _threshold(folder: Path) -> float | None:
@@ -170,7 +188,7 @@ def _threshold(folder: Path) -> float | None:
 
 
 def _machine_line(index: Index, row: Row) -> bytes:
-    path = f'$.machine."{row.ref.partition("-")[0]}"'
+    path = f'$.machine."{row.place}"'
     noted = index.select(
         "json_extract(value, :path)",
         "SELECT value FROM run.meta WHERE key = :key",

@@ -16,14 +16,13 @@ from synth.errors import InputError
 from synth.gates.gate import Gate
 from synth.gates.settings import GateSettings
 from synth.jobs.reviewing.index import BRIEFS, indexed
-from synth.jobs.reviewing.rows import Row, as_rows, fetch
+from synth.jobs.reviewing.rows import Row, as_rows, fetch, named
 from synth.jobs.reviewing.stored import recipe_folders, stored_paths
 from synth.records import Record, text_of, user
 from synth.run.folder import JOURNAL
 from synth.text import words
 
 _REF = re.compile(r"([0-9]{1,18})-[0-9a-f]{24}")
-_NAMESAKES = 20
 _SECONDS_A_FILE = 0.1
 _LEAST_OVERLAP = 0.3  # Below it, a row with the survivor's id is only its namesake.
 
@@ -65,8 +64,8 @@ class Detail:
 def find(folder: Path, ref: str) -> Row:
     """Raises `NoSuchRow` rather than give another row."""
     with indexed(folder) as index:
-        named = _REF.fullmatch(ref)
-        found = fetch(index, BRIEFS, "WHERE b.place = :place", {"place": int(named[1])}) if named else []
+        given = _REF.fullmatch(ref)
+        found = fetch(index, BRIEFS, "WHERE b.place = :place", {"place": int(given[1])}) if given else []
     for row in as_rows(folder, found):
         if row.ref == ref:
             return row
@@ -137,10 +136,7 @@ def _seed(folders: list[Path], name: str, child: str) -> dict[str, Any] | None:
 
 
 def _in_run(folder: Path, name: str, home: Path) -> Iterator[Relative]:
-    with indexed(folder) as index:
-        rest = f"WHERE b.id = :id ORDER BY b.place LIMIT {_NAMESAKES}"
-        found = fetch(index, "briefs", rest, {"id": name}) if index.is_usable else []
-    for row in as_rows(folder, found):
+    for row in named(folder, name):
         yield (
             Relative(name, row.data, ref=row.ref)
             if folder == home

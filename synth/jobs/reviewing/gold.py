@@ -31,9 +31,9 @@ from judges.agreement import Agreement, labeller_agreement
 from synth.errors import InputError
 from synth.jobs.reviewing.labelling import Label, Plan, Tally, current_plan, tallies
 from synth.jobs.reviewing.sample import draw, frame_of, lens_of
-from synth.jobs.reviewing.stored import judged_folder, saved_summary
+from synth.jobs.reviewing.stored import judged_folder
 from synth.records import Message
-from synth.run.folder import is_in_use
+from synth.run.folder import is_in_use, saved_summary
 from synth.run.journal import line_of
 from synth.run.reviews import content_key, opened, record_of
 from synth.run.writer import write_whole

@@ -21,7 +21,7 @@ from synth.run.overrides import OVERRIDES
 from synth.run.writer import REVISION
 
 INDEX = ".index.db"
-_LAYOUT = 1  # An index with another is made anew.
+_LAYOUT = 2  # An index with another is made anew.
 _AT_ONCE, _A_STEP = (
     3000,
     50_000,
@@ -55,6 +55,7 @@ _TABLES = """
     CREATE INDEX by_id ON briefs (id);
     CREATE INDEX by_lot ON briefs (state, lot, gate, reason, slice, source);
     CREATE INDEX by_score ON briefs (score, state, gate, reason, slice, source) WHERE score NOT NULL;
+    CREATE INDEX by_kind ON briefs (slice, source, reason, state);
     CREATE TABLE counts (state, reason, slice, source, n, PRIMARY KEY (state, reason, slice, source))
 """
 _COUNT = """

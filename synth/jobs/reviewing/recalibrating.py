@@ -30,14 +30,15 @@ from synth.errors import InputError, Stopped
 from synth.jobs import steps
 from synth.jobs.judging.calibration import CALIBRATION, Saved
 from synth.jobs.recipes.base import Recipe
+from synth.jobs.recipes.calling import CallingRecipe
 from synth.jobs.recipes.judging import JudgingRecipe
 from synth.jobs.reviewing import gold
 from synth.jobs.reviewing.adopting import ADOPTED, WITHOUT_A_RULE, adopt
 from synth.jobs.reviewing.gold import GOLD, Outcome
 from synth.jobs.reviewing.labelling import Plan
-from synth.jobs.reviewing.stored import recipe_home, saved_summary, steps_of, stored_recipe
-from synth.jobs.runner import execute, in_folder
-from synth.run.folder import JOURNAL, Run
+from synth.jobs.reviewing.stored import recipe_home, steps_of, stored_recipe
+from synth.jobs.runner import execute
+from synth.run.folder import JOURNAL, Run, saved_summary
 from synth.run.journal import Journal
 from synth.run.reviews import REVIEWS, opened
 from synth.run.summary import Result
@@ -80,29 +81,15 @@ def recalibrate(folder: Path, *, apply: bool = True) -> Outcome:
     later = [stored_recipe(step) for step in chain[chain.index(judged) + 1 :]]
     assert isinstance(recipe, JudgingRecipe)
 
-    async def in_recipe(run: Run) -> None:
-        nonlocal outcome
-        outcome = await _decide(recipe, apply)
-        if not outcome.applied:
-            raise _Unchanged
-        await _follow(run, chain, later)
-
     if judged not in steps_of(home):
         return asyncio.run(_decide(recipe, apply))
-    outcome: Outcome
-    try:
-        asyncio.run(in_folder(home, in_recipe))
-    except _Unchanged:
-        pass
-    except Stopped as stop:
-        if stop.status == "disk_full":
-            raise
-        return replace(outcome, notes=[*outcome.notes, str(stop)])
-    return outcome
-
-
-class _Unchanged(InputError):
-    """Leaves a recipe's folder as it was found."""
+    with contextlib.closing(Run(home)) as run:
+        outcome = asyncio.run(_decide(recipe, apply))
+        if not outcome.applied:
+            return outcome
+        write_whole(home / CALIBRATION, [(judged / CALIBRATION).read_bytes()])
+        left = asyncio.run(_follow(run, chain, later))
+    return replace(outcome, notes=[*outcome.notes, left]) if left else outcome
 
 
 async def _decide(recipe: JudgingRecipe, apply: bool) -> Outcome:
@@ -164,8 +151,9 @@ async def _replay(recipe: Recipe, risk_share: float = 1.0) -> tuple[dict[str, An
     refused: Counter[str] = Counter()
     makes = recipe.job in ("generate", "fill")
     terms = Terms(stand_in=lambda settings: _Unpaid(settings, refused, makes))
-    try:  # As a dry run with stand-ins, it looks for no key.
-        result = await execute(recipe.model_copy(update={"dry_run": True}), terms, risk_share=risk_share)
+    recipe = recipe.without_keys() if isinstance(recipe, CallingRecipe) else recipe
+    try:
+        result = await execute(recipe, terms, risk_share=risk_share)
     except Stopped as stop:
         if not stop.result or stop.status == "disk_full":
             raise
@@ -220,14 +208,20 @@ def _take_over(run: Run, trial: Path, summary: dict[str, Any]) -> None:
     run.rebuild(summary)
 
 
-async def _follow(run: Run, chain: list[Path], later: list[Recipe]) -> None:
-    """Run a recipe's later steps again, and gather all into its folder."""
+async def _follow(run: Run, chain: list[Path], later: list[Recipe]) -> str | None:
+    """Run a recipe's later steps again, and gather all into its folder. Returns what is left to do."""
     run.claim("run", {}, [])
     results = [Result(step, saved_summary(step)) for step in chain[: len(chain) - len(later)]]
     for recipe in later:
         if results[-1].kept:
             results.append(Result(recipe.output, (await _replay(recipe))[0]))
-    steps._gather(run, results, finished=len(results) == len(chain))
-    for result in results:
-        if result.status != "done":
-            raise Stopped(result.status, f"Step {result.folder.name}: {result.summary['message']}")
+    finished = len(results) == len(chain)
+    steps._gather(run, results, finished=finished)
+    short = next((result for result in results if result.status != "done"), None)
+    if short or not finished:
+        last = short or results[-1]
+        message = f"Step {last.folder.name}: {last.summary['message'] or 'it kept no row for the next one.'}"
+        run.finish(short.status if short else "exhausted", message)
+        return message
+    run.finish("done")
+    return None

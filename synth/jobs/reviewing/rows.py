@@ -19,11 +19,17 @@ from synth.run import reviews
 from synth.run.journal import State
 from synth.run.reviews import Mark, Verdict
 
-_SECONDS = 0.08
+_SECONDS = 0.1
 _FIRST_READ, _FIRST_SKIM = 1000, 100_000  # Rows in a search's first step: from the journal, from the index.
-_MOST_NAMES = 200
+_FEW = 5000  # Rows that are quicker to fetch one by one than to skim the index for.
+_MOST_NAMES, _NAMESAKES = 200, 20
 _FILTERS = {name: f"b.{name} = :{name}" for name in ("state", "slice", "source", "reason")}
 _SCORES = {"min_score": "b.score >= :min_score", "max_score": "b.score <= :max_score"}
+_OF_KINDS = """(
+    SELECT b.* FROM ({kinds}) AS kind CROSS JOIN briefs AS b INDEXED BY by_kind
+    ON b.slice IS nullif(kind.slice, '') AND b.source IS nullif(kind.source, '')
+        AND b.reason IS nullif(kind.reason, '') AND b.state = kind.state
+)"""
 # The line as a whole is quick to search, but the names of its fields are not the row's text.
 _TEXT = r"""
     CAST(line AS TEXT) LIKE :escaped ESCAPE '^' AND EXISTS (
@@ -67,6 +73,15 @@ class Row:
     """The latest. On a large run, `state` follows it some seconds later."""
     seq: int
 
+    @property
+    def place(self) -> int:
+        return int(self.ref.partition("-")[0])
+
+    @property
+    def key(self) -> str:
+        """Stands for its content."""
+        return self.ref.partition("-")[2]
+
 
 @dataclass(frozen=True)
 class Page:
@@ -97,11 +112,14 @@ def page(folder: Path, query: Query, after: int = 0, limit: int = 50) -> Page:
     with indexed(folder) as index:
         at = max(after, index.first - 1)
         step = _FIRST_READ if query.text or at >= index.through else _FIRST_SKIM
+        if few := few_briefs(index, query):
+            step = index.through - at if at < index.through else step
         while at < index.last and len(found) < limit:
             began = time.monotonic()
             skims = at < index.through
             upto = min(at + step, index.through if skims else index.last)
-            found += _matches(index, query, at, upto, limit - len(found))
+            briefs = (few or "(SELECT * FROM briefs NOT INDEXED)") if skims else BRIEFS
+            found += _matches(index, briefs, query, at, upto, limit - len(found))
             at = found[-1][0] if len(found) == limit else upto
             if (now := time.monotonic()) >= deadline:
                 break
@@ -127,9 +145,26 @@ def facets(folder: Path, query: Query) -> Facets:
     return Facets(states, slices, sources, reasons, matching, index.share)
 
 
+def named(folder: Path, name: str) -> list[Row]:
+    """The first rows that have this id, as far as the run is indexed."""
+    with indexed(folder) as index:
+        rest = f"WHERE b.id = :id ORDER BY b.place LIMIT {_NAMESAKES}"
+        return as_rows(folder, fetch(index, "briefs", rest, {"id": name}) if index.is_usable else [])
+
+
 def conditions(query: Query) -> list[str]:
     """A query's filters in SQL, on briefs named `b`, with its fields for parameters."""
     return [sql for name, sql in (_FILTERS | _SCORES).items() if getattr(query, name) is not None]
+
+
+def few_briefs(index: Index, query: Query) -> str | None:
+    """If few rows are of the kinds that a query names, a quick way to their briefs, with its parameters."""
+    filters = [sql for name, sql in _FILTERS.items() if getattr(query, name) is not None]
+    if not (filters and index.is_usable):
+        return None
+    kinds = f"SELECT * FROM counts AS b WHERE {' AND '.join(filters)}"
+    (count,) = index.db.execute(f"SELECT total(n) FROM ({kinds})", asdict(query)).fetchone()
+    return _OF_KINDS.format(kinds=kinds) if count <= _FEW else None
 
 
 def fetch(index: Index, briefs: str, rest: str, values: Mapping[str, Any]) -> list[list[Any]]:
@@ -153,13 +188,12 @@ def as_rows(folder: Path, found: list[list[Any]]) -> list[Row]:
     return rows
 
 
-def _matches(index: Index, query: Query, after: int, upto: int, limit: int) -> list[list[Any]]:
+def _matches(index: Index, briefs: str, query: Query, after: int, upto: int, limit: int) -> list[list[Any]]:
     where = ["b.place > :after", "b.place <= :upto", *conditions(query)]
     values = asdict(query) | {"after": after, "upto": upto}
     if text := query.text.strip():
         where.append(_TEXT)
         values |= {"plain": _pattern(text), "escaped": _pattern(orjson.dumps(text).decode()[1:-1])}
-    briefs = "(SELECT * FROM briefs NOT INDEXED)" if upto <= index.through else BRIEFS
     return fetch(index, briefs, f"WHERE {' AND '.join(where)} ORDER BY b.place LIMIT {limit:d}", values)
 
 

@@ -11,9 +11,8 @@ import orjson
 from synth.jobs.judging.bench import LENS
 from synth.jobs.judging.lens import Lens, is_reversed, sides_of
 from synth.jobs.reviewing.index import indexed
-from synth.jobs.reviewing.stored import saved_summary
 from synth.records import Record
-from synth.run.folder import reading
+from synth.run.folder import reading, saved_summary
 from synth.run.overrides import GATE, OVERRIDES
 from synth.run.reviews import record_of
 from synth.run.writer import REVISION
@@ -48,9 +47,8 @@ def lens_of(folder: Path) -> Lens:
 
 
 def frame_of(folder: Path) -> Frame:
-    with indexed(folder) as index:
-        revision = index.select("value", "SELECT value FROM run.meta WHERE key = :key", {"key": REVISION})
-    return _frame(folder, (str(revision), index.first, index.last))
+    with reading(folder) as journal:
+        return _frame(folder, (journal.get(REVISION), journal.last_place("rows")))
 
 
 def draw(folder: Path, count: int, seed: int) -> list[Record]:

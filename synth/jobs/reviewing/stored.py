@@ -13,12 +13,11 @@ import orjson
 from synth.errors import InputError
 from synth.jobs.recipes import build
 from synth.jobs.recipes.base import Recipe
-from synth.run.folder import JOURNAL, SUMMARY, reading
+from synth.run.folder import JOURNAL, RECIPE, reading, saved_summary
 from synth.run.journal import Journal
 
 STEPS = "steps"
 """The folder, inside a recipe's run folder, that holds the run folder of each step."""
-_RECIPE = "recipe"
 _PATHS = {"files", "from", "seen", "against", "personas", "rubric", "assets", "gold", "calibration"}
 _PATHS |= {"taxonomy", "scores", "tools", "behaviour", "block_urls", "tokenizer", "embedder"}
 _OF_ONE_RUN = {"output", "ray", "push", "public", "show", "quiet", "budget", "token_budget", "batch"}
@@ -48,13 +47,13 @@ def store_recipe(recipe: Recipe, journal: Journal) -> None:
                 )
             except TypeError:
                 lost.append(key)
-    journal.set(_RECIPE, {"job": recipe.job, "settings": settings, "lost": lost})
+    journal.set(RECIPE, {"job": recipe.job, "settings": settings, "lost": lost})
 
 
 def stored_recipe(folder: Path) -> Recipe:
     """The job that last ran in the folder. Its models cannot be reached."""
     with reading(folder) as journal:
-        stored = journal.get(_RECIPE)
+        stored = journal.get(RECIPE)
     if not stored:
         raise InputError(
             f"{folder} was made by an earlier version, which did not store its settings. Run its command "
@@ -74,19 +73,9 @@ def stored_recipe(folder: Path) -> Recipe:
 def stored_paths(folder: Path, *settings: str) -> list[Path]:
     """The files and folders that these settings named, as far as they are still there."""
     with reading(folder) as journal:
-        stored = (journal.get(_RECIPE) or {}).get("settings", {})
+        stored = (journal.get(RECIPE) or {}).get("settings", {})
     named = [value for key in settings for value in stored.get(key) or [] if isinstance(value, dict)]
     return [path for value in named if (path := Path(_placed(value, folder))).exists()]
-
-
-def saved_summary(folder: Path) -> dict[str, Any]:
-    """As last saved, which is quick to read on a run of any size. Empty if there is none yet."""
-    try:
-        summary: dict[str, Any] = orjson.loads((folder / SUMMARY).read_bytes())
-    except (OSError, orjson.JSONDecodeError):
-        with reading(folder) as journal:
-            summary = journal.get("summary") or {}
-    return summary
 
 
 def recipe_home(folder: Path) -> Path:
