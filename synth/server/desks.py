@@ -25,6 +25,7 @@ from synth.run.progress import Progress
 from synth.run.summary import count_spending
 from synth.server.limits import JUDGE_REQUESTS, TooMany
 from synth.server.schemas import Spending
+from synth.server.work import first_of
 
 _IDLE, _GLANCE = 300.0, 0.1  # Seconds.
 
@@ -105,7 +106,7 @@ class _Desk:
         self._users += 1
         try:
             if not self._opened.done():
-                await asyncio.wait([self._opened, self._task], return_when=asyncio.FIRST_COMPLETED)
+                await first_of(self._opened, self._task)
             if self._opened.done():
                 return await self._decide(*self._opened.result(), records)
         except Halted:

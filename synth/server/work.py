@@ -55,11 +55,11 @@ class Work:
     async def _drive(self) -> Any:
         BRAKE.set(brake := Brake())
         job = asyncio.create_task(self._story())
-        await _first(job, asyncio.wrap_future(self._stop))
-        await _first(job, asyncio.wrap_future(self._stop_now), asyncio.create_task(brake.apply()))
+        await first_of(job, asyncio.wrap_future(self._stop))
+        await first_of(job, asyncio.wrap_future(self._stop_now), asyncio.create_task(brake.apply()))
         job.cancel()
         return await job
 
 
-async def _first(*futures: asyncio.Future[Any]) -> None:
+async def first_of(*futures: asyncio.Future[Any]) -> None:
     await asyncio.wait(futures, return_when=asyncio.FIRST_COMPLETED)
