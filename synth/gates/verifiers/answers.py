@@ -1,5 +1,6 @@
 """Verifies a final answer: against a reference, or by agreement among samples."""
 
+import re
 from collections.abc import Sequence
 
 from synth.gates.verifiers.base import (
@@ -16,6 +17,8 @@ from synth.gates.verifiers.base import (
 from synth.gates.verifiers.maths import answer_given, equal, final_answer
 
 NO_ANSWER = failed("no final answer", "The reply ends on no number or formula.")
+_CONTINENTAL = re.compile(r"-?(?:\d{1,3}(?:[. \xa0\u202f]\d{3}){1,9}(?:,\d{1,9})?|\d{1,20},\d{1,2})")
+_SHEET_ERROR = re.compile(r"#[A-Z/0]+[!?]?")
 
 
 class Maths(Verifier[list[str]]):
@@ -25,8 +28,10 @@ class Maths(Verifier[list[str]]):
         self.columns = (column,) if column else REFERENCES
 
     def expected(self, case: Case) -> list[str] | None:
-        answers = (final_answer(text, case.request) for text in case.texts(self.columns))
-        return list(filter(None, answers)) or None
+        texts = [_respelled(text.strip()) for text in case.texts(self.columns)]
+        return [
+            answer for each in texts for text in each if (answer := final_answer(text, case.request))
+        ] or None
 
     def check(self, expected: list[str], reply: str, case: Case) -> Finding:
         if (found := answer_given(reply, case.request)) is None:
@@ -37,6 +42,15 @@ class Maths(Verifier[list[str]]):
         if None in verdicts:
             raise Undecided(f"Too costly to compare with {expected[0]}: {found}")
         return failed("wrong answer", f"The reference has {expected[0]}, and the reply {found}")
+
+
+def _respelled(reference: str) -> list[str]:
+    """What a spreadsheet's cell may mean. 12,5 is a decimal or a list; 1.500 stays one and a half."""
+    if _SHEET_ERROR.fullmatch(reference):
+        return []
+    if _CONTINENTAL.fullmatch(reference) and not (reference.count(".") == 1 and reference[-4] == "."):
+        return [re.sub(r"[.\s]", "", reference).replace(",", "."), reference]
+    return [reference]
 
 
 def by_majority(replies: Sequence[str], question: str) -> list[Finding]:

@@ -47,6 +47,7 @@ _PROSE = re.compile(
 )
 _MATHEMATICAL = re.compile(r"[\d\\^+=π∞]|\A\(?[a-zA-Z]\)?\Z")
 _WORKING = re.compile(r"\d ?[+*×÷=] ?[$(]?\d|= ?[$\\-]?\d|\\frac|\\sqrt")
+_IS = (" is ", " equals ", "= ", "=", "是", "为", "等于")
 _OR = re.compile(r" ?(?:or|或者?) ?")
 
 
@@ -176,6 +177,8 @@ def _result(sentence: str, asked: set[str], *, first: bool) -> str | None:
     found.sort()
     if len(found) > 1 and _OR.fullmatch(sentence, found[-2][0][1], found[-1][0][0]):
         return f"{found[-2][1]}, {found[-1][1]}"  # Two roots, or a guess that must not pass for either.
+    if found and not first and found[-1][0][1] == len(sentence) and sentence[: found[-1][0][0]].endswith(_IS):
+        return found[-1][1] or None
     values = [value for _, value in (found if first else found[::-1]) if value]
     new = [value for value in values if value.strip("$%") not in asked and not value.isalpha()]
     return next(iter(new or values), None)

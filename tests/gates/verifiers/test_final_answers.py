@@ -6,7 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 import orjson
 import pytest
 
-from synth.gates.verifiers.answers import by_majority
+from synth.gates.verifiers.answers import Maths, by_majority
+from synth.gates.verifiers.base import Case
 from synth.gates.verifiers.maths import equal, final_answer, same_answer
 
 
@@ -53,6 +54,20 @@ def test_another_number_is_another_answer(reference, reply):
 
 def test_a_number_from_the_question_is_not_taken_for_the_result():
     assert same_answer("6", "So it takes 6 bolts for 2 robes.", "How many bolts for 2 robes?")
+    assert same_answer("2", "Half of 4 is 2.", "What is four divided by 2?")
+
+
+@pytest.mark.parametrize(
+    ("cell", "reply", "status"),
+    [
+        ("12,5", "12.5", "passed"),
+        ("1 500", "1500", "passed"),
+        ("1.500", "1500", "failed"),
+        ("#DIV/0!", "0", "skipped"),
+    ],
+)
+def test_a_reference_is_read_as_a_spreadsheet_saved_it(cell, reply, status):
+    assert Maths(None).find(Case("", "", reply, {"reference": cell})).status == status
 
 
 @pytest.mark.parametrize(
