@@ -1,6 +1,6 @@
-"""The whole of `synth clean`, file to run folder, beside a datasketch script that only deduplicates.
+"""The whole of `synth clean`, file to run folder. benchmarks.side_by_side sets other tools beside it.
 
-    python -m benchmarks.cleaning DATA [--rows 100000] [--no-peer]
+    python -m benchmarks.cleaning DATA [--rows 100000]
 
 The rows are questions and answers recombined from Dolly and Chinese Alpaca; 15% are edited copies.
 """
@@ -8,7 +8,6 @@ The rows are questions and answers recombined from Dolly and Chinese Alpaca; 15%
 import argparse
 import json
 import random
-import sys
 import tempfile
 from pathlib import Path
 
@@ -16,6 +15,8 @@ import orjson
 
 from benchmarks.harness import SYNTH, table, timed
 from benchmarks.near_duplicates import DOLLY, sentence_pool
+
+HEADER = ["tool", "seconds", "CPU seconds", "rows a CPU second", "peak MB", "rows dropped"]
 
 
 def write_rows(path: Path, data: Path, count: int) -> None:
@@ -33,27 +34,28 @@ def write_rows(path: Path, data: Path, count: int) -> None:
             file.write(orjson.dumps({"instruction": question, "output": answer}) + b"\n")
 
 
+def measure(name: str, command: list, kept: Path, rows: int) -> list[object]:
+    """A line under HEADER, for a command that reads that many rows and writes the file `kept`."""
+    timing = timed(command)
+    assert timing.exit_code == 0, f"{name} failed; set VERBOSE=1 to see why"
+    with kept.open("rb") as lines:
+        dropped = rows - sum(1 for _ in lines)
+    seconds = [f"{timing.wall:.1f}", f"{timing.cpu:.1f}"]
+    return [name, *seconds, f"{rows / timing.cpu:,.0f}", f"{timing.megabytes:,.0f}", f"{dropped:,}"]
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("data", type=Path)
     parser.add_argument("--rows", type=int, default=100_000)
-    parser.add_argument("--no-peer", action="store_true")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
-        rows, folder, kept = (Path(scratch, name) for name in ("rows.jsonl", "run", "kept.jsonl"))
+        rows, folder = Path(scratch, "rows.jsonl"), Path(scratch, "run")
         write_rows(rows, arguments.data, arguments.rows)
-        timings = {"synth clean": timed([*SYNTH, "clean", rows, "-o", folder])}
-        if not arguments.no_peer:
-            peer = Path(__file__).parent / "peers" / "datasketch_job.py"
-            timings["datasketch"] = timed([sys.executable, peer, rows, kept])
-        assert not any(timing.exit_code for timing in timings.values()), "set VERBOSE=1 to see why"
+        command = [*SYNTH, "clean", rows, "-o", folder]
+        table(HEADER, [measure("`synth clean`", command, folder / "data.jsonl", arguments.rows)])
         print(
             f"{rows.stat().st_size >> 20} MB;", json.loads((folder / "summary.json").read_text())["reasons"]
         )
-    results = [
-        [name, f"{t.wall:.1f}", f"{t.cpu:.1f}", f"{arguments.rows / t.cpu:,.0f}", f"{t.megabytes:.0f}"]
-        for name, t in timings.items()
-    ]
-    table([f"{arguments.rows:,} rows", "seconds", "CPU seconds", "rows a CPU second", "peak MB"], results)

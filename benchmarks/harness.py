@@ -1,20 +1,27 @@
 """What the engine benchmarks share: a simulated provider in its own process, and timed commands."""
 
 import contextlib
+import itertools
 import json
+import math
 import os
 import subprocess
 import sys
 import time
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+
+import psutil
 
 from tests.provider import Provider
 
 MODEL = "gpt-4o-mini"
 SYNTH = [sys.executable, "-m", "synth"]
+MEDIAN, SIGMA, SLOTS = 0.5, 0.8, 128
+MEAN_SERVICE = MEDIAN * math.exp(SIGMA**2 / 2)
+HEAVY_TAIL = ("--latency", MEDIAN, "--sigma", SIGMA, "--slots", SLOTS)
 
 
 @dataclass(frozen=True)
@@ -53,19 +60,41 @@ def start(command: list, environment: dict[str, str] | None = None) -> subproces
     return subprocess.Popen(list(map(str, command)), env=environment, stdout=quiet, stderr=quiet)
 
 
-def timed(command: list, environment: dict[str, str] | None = None, limit: float = 900) -> Timing:
-    """Run a command to its end, or kill it at `limit` seconds. Start-up counts."""
-    began = time.monotonic()
+def timed(
+    command: list,
+    environment: dict[str, str] | None = None,
+    limit: float = 900,
+    until: Callable[[], bool] | None = None,
+) -> Timing:
+    """Run a command to its end, or kill it at `limit` seconds or once `until()` holds. Start-up counts.
+
+    Memory is the peak of all its processes together, with the pages that they share counted once.
+    """
+    began, peak = time.monotonic(), 0
     process = start(command, environment)
-    while not (ended := os.wait4(process.pid, os.WNOHANG))[0]:
-        if time.monotonic() - began > limit:
-            process.kill()
+    for tick in itertools.count():
+        pid, status, usage = os.wait4(process.pid, os.WNOHANG)
+        if pid:
+            break
+        if tick % 15 == 0:
+            stop = time.monotonic() - began > limit or (until is not None and until())
+            parent, together = psutil.Process(process.pid), 0
+            for member in (parent, *parent.children(recursive=True)):
+                with contextlib.suppress(psutil.Error):  # It has just ended.
+                    together += member.memory_full_info().pss
+                    if stop:
+                        member.kill()
+            peak = max(peak, together)
         time.sleep(0.02)
-    process.returncode = os.waitstatus_to_exitcode(ended[1])
-    usage = ended[2]
-    return Timing(
-        time.monotonic() - began, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024, process.returncode
-    )
+    process.returncode = os.waitstatus_to_exitcode(status)
+    megabytes = max(peak / 2**20, usage.ru_maxrss / 1024)
+    return Timing(time.monotonic() - began, usage.ru_utime + usage.ru_stime, megabytes, process.returncode)
+
+
+def synth_command(rows: Path | int, folder: Path, *options: object) -> list:
+    """Judge a file of rows, or make and judge that many."""
+    job = ["judge", rows, "--judge"] if isinstance(rows, Path) else ["generate", "-n", rows, "--model"]
+    return [*SYNTH, *job, f"openai/{MODEL}", *options, "-o", folder]
 
 
 def write_rows(path: Path, count: int) -> Path:
@@ -75,6 +104,10 @@ def write_rows(path: Path, count: int) -> Path:
         for _ in range(count):
             print(json.dumps({"question": words.text(14), "answer": words.text(60)}), file=file)
     return path
+
+
+def read_rows(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
 
 
 def table(header: list[str], rows: list[list[object]]) -> None:

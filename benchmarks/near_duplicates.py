@@ -17,6 +17,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
+from benchmarks.peers.minhash_job import LIBRARIES, Copies, shingles
 from synth.formats import read
 from synth.gates.duplicates import Duplicates
 from synth.gates.shingles import sentences
@@ -27,8 +28,6 @@ from synth.text import CJK
 TOKEN = re.compile(f"[{CJK}]|\\d+|[^\\W\\d{CJK}]+")
 """The tools' common idea of a token. The rows hold no symbols, which only ours would count."""
 SYMBOL = re.compile(r"[^\w\s.,!?;:'\"。，！？；：、]|[Ａ-ｚ０-９]")
-Copies = dict[int, int]
-"""From each dropped row to the row that it is said to repeat."""
 DOLLY = "taxonomy/dolly_15k.jsonl"
 
 
@@ -55,14 +54,9 @@ def make_texts(data: Path, count: int) -> list[str]:
     return texts
 
 
-def shingles(text: str) -> list[str]:
-    tokens = TOKEN.findall(text.casefold())
-    return list(map(" ".join, zip(tokens, tokens[1:], tokens[2:], strict=False)))
-
-
 def exact(texts: list[str], threshold: float) -> set[int]:
     """The true copies. Two sets that reach the threshold share one of their rarest few shingles."""
-    rows = [tuple(set(map(hash, shingles(text)))) for text in texts]
+    rows = [tuple(set(map(hash, shingles(text, TOKEN)))) for text in texts]
     frequency = Counter(shingle for row in rows for shingle in row)
     holders: dict[int, list[int]] = defaultdict(list)
     copies = set()
@@ -91,32 +85,8 @@ def ours(records: Iterable[Record], threshold: float, prompt_only: bool = False)
     return copies, seconds
 
 
-def with_rensa(rows: list[list[str]], threshold: float) -> Copies:
-    from rensa import RMinHash, RMinHashLSH  # type: ignore[import-untyped, unused-ignore]
-
-    index, copies = RMinHashLSH(threshold, 128, 16), {}
-    for at, minhash in enumerate(hashes := RMinHash.from_token_sets(rows, 128, 1)):
-        if close := [other for other in index.query(minhash) if minhash.jaccard(hashes[other]) >= threshold]:
-            copies[at] = close[0]
-        else:
-            index.insert(at, minhash)
-    return copies
-
-
-def with_datasketch(rows: list[list[str]], threshold: float) -> Copies:
-    from datasketch import MinHash, MinHashLSH
-
-    index, copies = MinHashLSH(threshold, 128), {}
-    for at, minhash in enumerate(MinHash.generator(map(str.encode, row) for row in rows)):
-        if close := index.query(minhash):
-            copies[at] = close[0]
-        else:
-            index.insert(at, minhash)
-    return copies
-
-
 def jaccard(text: str, other: str) -> float:
-    these, those = set(shingles(text)), set(shingles(other))
+    these, those = set(shingles(text, TOKEN)), set(shingles(other, TOKEN))
     return len(these & those) / len(these | those)
 
 
@@ -138,9 +108,9 @@ def compare(texts: list[str], threshold: float) -> None:
     documents = (Record(at, kind="document", text=text, seq=at) for at, text in enumerate(texts))
     report("synthjudge", *ours(documents, threshold))
     start = time.process_time()
-    rows = [shingles(text) for text in texts]
+    rows = [shingles(text, TOKEN) for text in texts]
     shingling = time.process_time() - start
-    for name, peer in (("rensa", with_rensa), ("datasketch", with_datasketch)):
+    for name, peer in LIBRARIES.items():
         start = time.process_time()
         copies = peer(rows, threshold)
         seconds = time.process_time() - start
