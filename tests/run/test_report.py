@@ -47,6 +47,12 @@ def test_a_released_summary_is_drawn_in_one_file_with_no_script(report, job, sho
     assert ("<b>Certified</b>" in page) == (job == "judge")
 
 
+def test_a_guarantee_is_said_once_and_with_its_condition(report):
+    page = report(BY_JOB["judge"])
+    assert "38% of rows. That holds if the gold was drawn at random" in page
+    assert [page.count(words) for words in ("At least 80%", "That holds", "<li>Corrected")] == [1, 1, 1]
+
+
 def test_a_drifted_judge_outweighs_a_certificate(report):
     page = report(BY_JOB["judge"] | {"drift": BY_JOB["pairs"]["drift"]})
     assert "The judge drifted" in page and "<b>Certified</b>" not in page

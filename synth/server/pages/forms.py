@@ -72,6 +72,8 @@ def main_settings() -> dict[str, list[Setting]]:
 
 def read_settings(text: str) -> Any:
     """YAML or JSON as plain JSON values. Raises `InputError` unless it is a mapping."""
+    if text.lstrip().startswith("{"):
+        text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
         _check_size(text)
         settings = yaml.safe_load(text) or {}

@@ -41,7 +41,7 @@ class PageRoute(APIRoute):
                 return show("error", error.status if isinstance(error, Refusal) else 422, cause=cause)
             except RequestValidationError as error:
                 fault = error.errors()[0]
-                return show("error", 422, cause=f"In the address, {fault['loc'][-1]}: {fault['msg']}.")
+                return show("error", 422, cause=f"In the address, {fault['loc'][1]}: {fault['msg']}.")
 
         return explained
 

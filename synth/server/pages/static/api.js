@@ -51,11 +51,11 @@ export async function refresh(url = location.href) {
 function replace(region, fresh) {
   const title = (details) => details.firstElementChild.textContent;
   const open = new Set([...region.querySelectorAll("details[open]")].map(title));
-  const focusable = (root) => [...root.querySelectorAll("a, button, summary")];
-  const focused = focusable(region).indexOf(document.activeElement);
+  const focused = region.contains(document.activeElement) && document.activeElement.textContent;
   for (const details of fresh.querySelectorAll("details")) details.open ||= open.has(title(details));
   region.replaceWith(fresh);
-  focusable(fresh)[focused]?.focus({ preventScroll: true });
+  const controls = [...fresh.querySelectorAll("a, button, summary")];
+  if (focused) controls.find((each) => each.textContent === focused)?.focus({ preventScroll: true });
 }
 
 /** Say what went wrong, in the form's own place for that if it has one. Without an error, say nothing. */

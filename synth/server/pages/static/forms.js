@@ -52,6 +52,7 @@ async function bodyOf(form, button) {
     if ("settings" in field.dataset) Object.assign(body, await send("POST", "/settings", { text: value }));
     else body[field.name] = "list" in field.dataset ? [body[field.name] ?? [], value].flat() : value;
   }
+  if (body.dry_run) delete body.name; // An estimate would use the name up.
   return body;
 }
 
