@@ -99,3 +99,10 @@ def test_cached_texts_need_no_model():
     later._model = None
     assert np.array_equal(later.embed(["a cat", "a dog", "a cat"]), vectors)
     assert np.allclose(np.linalg.norm(vectors, axis=1), 1, atol=1e-5)
+
+
+def test_a_rung_may_resemble_those_under_it_on_its_ladder():
+    records = [Record(at, [user(text), assistant(f"Answer {at}.")]) for at, text in enumerate(WORDINGS)]
+    records[1].meta["origin"] = {"ladder": "0", "lineage": ["0"]}
+    Gate(GateSettings(semantic=True)).check(records)
+    assert [record.id for record in records if record.drop] == [2]

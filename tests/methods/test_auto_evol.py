@@ -75,3 +75,16 @@ def test_a_run_that_is_stopped_in_a_trial_ends_with_the_same_history(provider, o
     for options in ({}, {}, {"threshold": 0.7}):  # Finished, then with nothing to do, then decided anew.
         result = generate(out, "auto-evol", 8, **options)
         assert trials(result) == [(0, 2, None, True), (1, 2, 2, False), (2, 0, 2, True)]
+
+
+def test_two_prompts_that_write_the_same_request_draw(provider, out):
+    usual = writer(iter([NO_BETTER]))
+
+    def script(body):
+        reply = usual(body)
+        if "new_request" in schema_of(body) and provider.asked("improved_instructions"):
+            reply["new_request"] += "\nThen say how sure you are."
+        return reply
+
+    provider.script = script
+    assert trials(generate(out, "auto-evol", 4, revisions=1, rounds=1))[1] == (1, 0, 0, False)
