@@ -17,17 +17,19 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from benchmarks.harness import HEAVY_TAIL, MODEL, SYNTH, Server, server, table, write_rows
+from benchmarks.harness import MODEL, SLOTS, SYNTH, Server, server, table, write_rows
 from tests.jobs.judged import make_rows
 from tests.server.conftest import Served, start
 
 JUDGE = f"openai/{MODEL}"
 JUDGED, CLEANED, REQUESTS = 3000, 60_000, 30
+STEADY = ("--latency", 0.5, "--sigma", 0.2, "--slots", SLOTS)  # A heavy tail would swamp the difference.
 PAGES = {
     "first page": "/jobs/big/rows",
     "a page in the middle": "/jobs/big/rows?after={middle}",
     "dropped rows": "/jobs/big/rows?state=dropped",
     "search, with no match": "/jobs/big/rows?q=nowhere+to+be+found",
+    "first page, as HTML": "/runs/big/rows",
     "all jobs": "/jobs",
 }
 
@@ -128,7 +130,7 @@ def main() -> None:
         scratch = Path(name)
         judged = write_rows(scratch / "judged.jsonl", round(JUDGED * options.scale))
         cleaned = write_rows(scratch / "cleaned.jsonl", round(CLEANED * options.scale))
-        with server(*HEAVY_TAIL) as provider, serving(scratch / "runs", provider) as service:
+        with server(*STEADY) as provider, serving(scratch / "runs", provider) as service:
             compare_jobs(service, provider, judged, cleaned)
         shutil.copytree(options.big_run, scratch / "runs" / "big", ignore=shutil.ignore_patterns("*.jsonl"))
         with server("--latency", 0) as provider, serving(scratch / "runs", provider) as service:

@@ -7,6 +7,7 @@ the item's tokens. An item shorter than that has to be a whole user turn, or a w
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -76,7 +77,8 @@ class Contamination:
         self._items_hit.update(items)
         self._rows_dropped.update({item.benchmark for item in items})
         at, closeness = max(hits, key=lambda hit: hit[1])
-        detail = f"{self._items[at].benchmark}, item {self._items[at].number}"
+        given = self._items[at].benchmark  # Rows get passed on, so they hold no path of this machine.
+        detail = f"{Path(given).name if Path(given).is_absolute() else given}, item {self._items[at].number}"
         record.drop = Drop("contamination", reason, detail, similarity=round(closeness, 4))
 
 

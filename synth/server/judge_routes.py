@@ -51,6 +51,10 @@ class Finding(BaseModel):
 class Findings(BaseModel):
     rows: list[Finding] = Field(description="In the order of the request.")
     threshold: float | None
+    precision: float = Field(
+        description="The share of passing rows that was certified good, on the gold's set."
+    )
+    confidence: float
     promise: list[str] = Field(description="What the calibration says about rows that pass, and what not.")
     spent: Spending = Field(description="By all requests with this calibration so far.")
 
@@ -66,6 +70,8 @@ async def judge(asking: Asking, service: TheService) -> Findings:
     return Findings(
         rows=[_finding(record, service) for record in records],
         threshold=post.saved.result.rule.threshold,
+        precision=post.saved.target.precision,
+        confidence=post.saved.target.confidence,
         promise=receipt.promise,
         spent=receipt.spent,
     )

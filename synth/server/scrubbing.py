@@ -3,7 +3,6 @@
 import os
 import re
 import sys
-import tempfile
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -23,19 +22,11 @@ class Scrubber:
         members = [member for model in operator.models.values() for member in model.members.values()]
         keys = {locate(member, Assets()).key for member in members}
         self._keys = [key for key in keys if len(key) >= _SHORTEST_KEY]
-        folders = (
-            root,
-            Path(synth.__file__).parents[1],
-            sys.prefix,
-            Path.cwd(),
-            Path.home(),
-            tempfile.gettempdir(),
-        )
-        starts = sorted(
-            {f"{folder}{os.sep}" for folder in folders if Path(folder).name}, key=len, reverse=True
-        )
         uploads = r"(?:\.service[/\\]uploads[/\\]up-\w{16}[/\\])?"
-        self._paths = re.compile(rf"(?<![\w/.])(?:{'|'.join(map(re.escape, starts))}){uploads}")
+        self._inside = re.compile(re.escape(f"{root}{os.sep}") + uploads)
+        others = Path(synth.__file__).parents[1], Path(sys.prefix), Path.cwd(), Path.home()
+        starts = sorted((f"{folder}{os.sep}" for folder in others if folder.name), key=len, reverse=True)
+        self._outside = re.compile(rf"(?<![\w/.])(?:{'|'.join(map(re.escape, [*starts, str(root)]))})")
 
     def __call__(self, value: _Json) -> _Json:
         return cast(_Json, self._scrubbed(value))
@@ -49,4 +40,4 @@ class Scrubber:
             return value
         for key in self._keys:
             value = value.replace(key, "[key]")
-        return self._paths.sub("", value) if os.sep in value else value
+        return self._outside.sub(".../", self._inside.sub("", value)) if os.sep in value else value

@@ -92,6 +92,12 @@ def test_a_run_that_the_command_is_writing_can_be_watched_but_not_touched(common
     assert common.wait("live")["state"] == "done"
 
 
+def test_dropped_rows_name_a_benchmark_without_its_path(common):
+    job = common.run(job="clean", files=ROWS[:3], against=common.upload(ROWS[:1], "bench.jsonl"))
+    (dropped,) = lines(common.client.get(f"/jobs/{job['id']}/files/dropped.jsonl"))
+    assert dropped["drop"]["detail"] == "bench.jsonl, item 1"
+
+
 def test_a_dry_run_pays_nothing_and_makes_no_folder(common):
     job = common.run(job="judge", files=ROWS, gold=gold_of(ROWS, 30), judge=JUDGE, dry_run=True)
     assert job["summary"]["estimate"]["calls"] >= len(ROWS) and not common.provider.requests

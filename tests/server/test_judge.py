@@ -30,7 +30,7 @@ def test_rows_fare_as_they_do_in_a_judge_job(common, ask):
     rows[1]["response"] = "Grade 5. " + "again and " * 200
     found = ask(rows).json()
     assert not any("jane.roe" in said(body) for body in common.provider.requests)
-    assert "not drawn from these rows" in found["promise"][0] and found["threshold"]
+    assert "not drawn from these rows" in found["promise"][0] and found["precision"] == 0.8
 
     job = common.run(job="judge", files=rows, judge=JUDGE, calibration=ask.job)["id"]
     written = [
