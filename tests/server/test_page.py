@@ -74,7 +74,12 @@ def file_of(rows, name="rows.jsonl"):
 
 
 def click(page, name, role="button"):
-    page.get_by_role(role, name=name, exact=True).click()
+    """A view is shown before its scripts have loaded, and only a test is quick enough to act in between."""
+    target = page.get_by_role(role, name=name, exact=True).last
+    target.wait_for()
+    page.wait_for_load_state()
+    target.click()
+    page.wait_for_load_state()
 
 
 def press(page, key):
@@ -85,6 +90,7 @@ def press(page, key):
 
 
 def sign(page, name):
+    page.wait_for_load_state()
     page.get_by_label("Your name").fill(name)
     with page.expect_navigation():
         page.keyboard.press("Enter")
@@ -109,7 +115,7 @@ def download(page, name):
 
 def test_upload_judge_label_recalibrate_and_export(page, site, model):
     rows = judged.make_rows(70)
-    click(page.get_by_role("main"), "New job", "link")
+    click(page, "New job", "link")
     page.get_by_label("Upload files").set_input_files(file_of(rows))
     page.get_by_role("combobox", name="Judge").select_option(JUDGE)
     page.get_by_label("Name of the run").fill("whole-way")
@@ -189,7 +195,8 @@ def test_rows_are_found_and_shown_with_their_relatives(page, site):
     page.keyboard.press("ArrowRight")
     expect(page.locator(".found")).to_have_count(11)
     page.get_by_label("Score from").fill("1")
-    click(page, "Find")
+    with page.expect_navigation():
+        click(page, "Find")
     expect(page.locator(".found")).to_have_count(sum("Grade 5" in row["response"] for row in rows))
     page.keyboard.press("/")
     page.keyboard.type("no such words\n")
@@ -299,10 +306,12 @@ def test_hostile_text_stays_text_in_every_view_and_the_report(page, site, model)
     expect(page.get_by_label("Slice")).to_have_value(short)
     stays_text(f"{short}.jsonl")
     page.get_by_role("searchbox").fill(tags)
-    click(page, "Find")
+    with page.expect_navigation():
+        click(page, "Find")
     expect(page.locator(".found")).to_have_count(7)
     expect(page.get_by_role("searchbox")).to_have_value(tags)
-    page.locator(".found").last.click()
+    with page.expect_navigation():
+        page.locator(".found").last.click()
     expect(page.get_by_role("region", name="The row that it repeats")).to_be_visible()
     stays_text(text, f"{short}.jsonl", f"{short}0")
     page.keyboard.press("r")
