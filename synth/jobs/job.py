@@ -47,6 +47,8 @@ class Job:
         self.cluster = cluster
         self.risk_share = 1.0
         """The part of a calibration's risk that it may take, where the same gold is looked at in rounds."""
+        self.has_own_gold = False
+        """Whether its gold or calibration is from rows of this very run, which people have labelled."""
         self._gate: Gate | None = None
         if cluster:
             terms = replace(terms or Terms(), connect=cluster.connect)

@@ -17,7 +17,7 @@ from synth.gates.privacy import mask_text
 from synth.jobs.job import Job
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
-from synth.jobs.reviewing.adopting import with_adopted
+from synth.jobs.reviewing.adopting import names_own_gold, with_adopted
 from synth.jobs.reviewing.stored import store_recipe
 from synth.run.folder import Run, catch_up
 from synth.run.journal import is_disk_fault
@@ -54,7 +54,7 @@ async def execute(recipe: Recipe, terms: Terms | None = None, *, risk_share: flo
         in_force = with_adopted(recipe, run)
         progress = Progress(quiet=recipe.quiet, show_rows=getattr(recipe, "show", False))
         job = Job(in_force, run, progress, terms, cluster)
-        job.risk_share = risk_share
+        job.risk_share, job.has_own_gold = risk_share, in_force is not recipe or names_own_gold(recipe)
         run.sections.append(lambda: _standing(job))
         telling = asyncio.create_task(story(job, in_force))
         try:

@@ -29,7 +29,7 @@ from synth import formats
 from synth.errors import InputError
 from synth.records import Record
 
-REVIEWS = "review.db"
+REVIEWS, GOLD = "review.db", "review-gold.jsonl"
 Queue: TypeAlias = Literal["kept", "dropped", "borderline"]
 
 _MIGRATIONS = [

@@ -66,6 +66,9 @@ class Stock:
         recipe, sources = self._recipe, list(self._recipe.against)
         gold = [entry.record for entry in read_gold(recipe, False).entries] if recipe.gold else []
         gold += [known.record for known in Saved.load(recipe.calibration).gold] if recipe.calibration else []
+        if self._job.has_own_gold:  # It is the data itself. Gold that the job had before is still kept out.
+            gold = []
+            sources += map(str, self._job.run.folder.glob("against-gold.jsonl"))
         for name, records in ("cases", self._cases), ("gold", gold):
             requests = [request for record in records if record and (request := _asked(record))]
             if requests:

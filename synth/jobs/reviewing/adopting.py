@@ -10,7 +10,7 @@ import orjson
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.judging import JudgingRecipe
 from synth.run.folder import Run
-from synth.run.reviews import REVIEWS, opened
+from synth.run.reviews import GOLD, REVIEWS, opened
 from synth.run.writer import write_whole
 
 WITHOUT_A_RULE: dict[str, Any] = {"gold": [], "label": [], "cascade": False}
@@ -38,12 +38,19 @@ def with_adopted(recipe: Recipe, run: Run) -> Recipe:
     if changed := [name for name in before if before[name] != now.get(name)]:
         run.notes.append(
             f'The gold that people labelled for this run is not used, since "{changed[0]}" has changed. '
-            "It is safe: restore that setting, or give the folder's review-gold.jsonl as --gold."
+            f"It is not lost: restore that setting, or give the folder's {GOLD} as --gold."
         )
         return recipe
     write_whole(run.folder / CALIBRATION, [adopted[1]])
     run.notes.append(ADOPTED)
     return recipe.model_copy(update=WITHOUT_A_RULE | {"calibration": run.folder / CALIBRATION})
+
+
+def names_own_gold(recipe: Recipe) -> bool:
+    """Whether the recipe's gold is the file that labelling has left in its own folder."""
+    gold = recipe.gold if isinstance(recipe, JudgingRecipe) else []
+    paths = [Path(source).resolve() for source in gold if isinstance(source, str | os.PathLike)]
+    return bool(gold) and paths == [recipe.output.resolve() / GOLD] * len(gold)
 
 
 def _settings(recipe: JudgingRecipe) -> str:

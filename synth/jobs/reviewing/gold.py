@@ -35,10 +35,10 @@ from synth.jobs.reviewing.stored import judged_folder
 from synth.records import Message
 from synth.run.folder import is_in_use, saved_summary
 from synth.run.journal import line_of
+from synth.run.reviews import GOLD as GOLD
 from synth.run.reviews import content_key, opened, record_of
 from synth.run.writer import write_whole
 
-GOLD = "review-gold.jsonl"
 LARGEST = 5000
 _ENDED = ("done", "incomplete", "uncertified", "exhausted", "collapsed")
 _RESERVED = 300  # Seconds for which a row that one person is shown goes to no other, while there are more.

@@ -7,6 +7,7 @@ during which Python's lock is free: beside a busy thread, each step of a cursor 
 
 import contextlib
 import sqlite3
+import threading
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from typing import Any
 
 import orjson
 
+from synth.errors import InputError
 from synth.jobs.reviewing.background import in_background
 from synth.run.folder import JOURNAL, reading
 from synth.run.overrides import OVERRIDES
@@ -72,6 +74,7 @@ _STANDING = f"""
         json((SELECT noted FROM stamp))
     )
 """
+_creating = threading.Lock()
 
 
 @dataclass
@@ -183,14 +186,14 @@ def _look(folder: Path, db: sqlite3.Connection) -> Index:
 
 def _connect(folder: Path) -> sqlite3.Connection:
     path = folder.resolve() / INDEX
-    if not path.exists():
-        with reading(folder):  # Refuses what is no run, or has a newer format.
-            pass
+    with _creating:  # SQLite does not wait for another connection while it turns to WAL.
+        if not path.exists():
+            _create(folder, path)
     db = sqlite3.connect(path.as_uri(), uri=True, timeout=5, isolation_level=None)
     journal = path.with_name(JOURNAL).as_uri()  # Quotes are escaped in it.
     try:
         db.executescript(f"""
-            PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=OFF;
+            PRAGMA synchronous=NORMAL; PRAGMA secure_delete=OFF;
             CREATE TABLE IF NOT EXISTS stamp (one INTEGER PRIMARY KEY, noted TEXT);
             ATTACH '{journal}?mode=ro' AS run; PRAGMA busy_timeout=50
         """)
@@ -201,3 +204,13 @@ def _connect(folder: Path) -> sqlite3.Connection:
         path.unlink()  # It is damaged, or else the journal is, which the next try will say.
         return _connect(folder)
     return db
+
+
+def _create(folder: Path, path: Path) -> None:
+    try:
+        with reading(folder), contextlib.closing(sqlite3.connect(path)) as db:  # Only a run gets an index.
+            db.execute("PRAGMA journal_mode=WAL")
+    except sqlite3.OperationalError as error:
+        raise InputError(
+            f"{folder} cannot be indexed ({error}). It must be writable, and have room."
+        ) from error

@@ -1,8 +1,9 @@
 """Decides a run anew from its gold, with no model call.
 
 The job runs again in a copy of the folder, with the gold, where stored replies are all that a model can give.
-The copy takes the run's place in one step, and only if the gold certifies a threshold and no row lacks a
-reply. Otherwise nothing changes. It takes as long as running the finished job again, and needs its input.
+The copy takes the run's place in one step, and only if the gold certifies a threshold that keeps some
+rows, and no row lacks a reply. Otherwise nothing changes.
+It takes as long as running the finished job again, and needs its input.
 
 The run then has a calibration.json, which `--calibration` and POST /judge take. The job's own command keeps
 to it from then on, until it names another judge, rubric, gold or threshold. A job that makes rows may be left
@@ -108,7 +109,7 @@ async def _decide(recipe: JudgingRecipe, apply: bool) -> Outcome:
             raise _needs_calls(folder)
         outcome = Outcome(
             certified=certified,
-            applied=certified and apply,
+            applied=certified and apply and summary["kept"] > 0,
             message=(summary["calibration"] or {}).get("guarantee") or _lesser_claim(summary, certified),
             threshold=calibration.rule.threshold,
             kept_before=before["kept"],
@@ -135,6 +136,8 @@ def _copied(run: Run) -> Iterator[tuple[Path, Plan]]:
             plan = gold.begun_plan(db)
             (trial / GOLD).write_bytes(gold.gold_text(db, plan))
             shutil.copyfile(run.folder / REVIEWS, trial / REVIEWS)
+        for kept_out in run.folder.glob("against-*.jsonl"):  # Of a fill.
+            shutil.copyfile(kept_out, trial / kept_out.name)
         with opened(trial, write=True) as db:
             db.execute("DELETE FROM adopted")
         with contextlib.closing(Journal(trial / JOURNAL)) as copy:

@@ -19,7 +19,7 @@ from synth.run import reviews
 from synth.run.journal import State
 from synth.run.reviews import Mark, Verdict
 
-_SECONDS = 0.1
+_SECONDS = 0.08
 _FIRST_READ, _FIRST_SKIM = 1000, 100_000  # Rows in a search's first step: from the journal, from the index.
 _FEW = 5000  # Rows that are quicker to fetch one by one than to skim the index for.
 _MOST_NAMES, _NAMESAKES = 200, 20

@@ -21,6 +21,7 @@ STEPS = "steps"
 _PATHS = {"files", "from", "seen", "against", "personas", "rubric", "assets", "gold", "calibration"}
 _PATHS |= {"taxonomy", "scores", "tools", "behaviour", "block_urls", "tokenizer", "embedder"}
 _OF_ONE_RUN = {"output", "ray", "push", "public", "show", "quiet", "budget", "token_budget", "batch"}
+_RELATIVE = "$path"
 _NOWHERE = "http://unused.invalid/v1"
 
 
@@ -28,23 +29,9 @@ def store_recipe(recipe: Recipe, journal: Journal) -> None:
     """A setting that lives only in this process, such as a function or rows in memory, is noted as lost."""
     settings, lost = {}, []
     for name, field in type(recipe).model_fields.items():
-        key, value = field.alias or name, getattr(recipe, name)
-        if key in _OF_ONE_RUN or name not in recipe.model_fields_set:
-            continue
-        if key in _PATHS:
+        if name in recipe.model_fields_set and (key := field.alias or name) not in _OF_ONE_RUN:
             try:
-                settings[key] = _portable(value, recipe.output)
-            except TypeError:
-                lost.append(key)
-        elif key == "models":
-            settings[key] = {
-                alias: _unreachable(each.model_dump(exclude_unset=True)) for alias, each in value.items()
-            }
-        else:
-            try:
-                settings[key] = orjson.loads(
-                    orjson.dumps(recipe.model_dump(include={name})[name], default=os.fspath)
-                )
+                settings[key] = _storable(recipe, name, key)
             except TypeError:
                 lost.append(key)
     journal.set(RECIPE, {"job": recipe.job, "settings": settings, "lost": lost})
@@ -102,6 +89,15 @@ def judged_folder(folder: Path) -> Path | None:
     )
 
 
+def _storable(recipe: Recipe, name: str, key: str) -> Any:
+    value = getattr(recipe, name)
+    if key == "models":
+        return {alias: _unreachable(model.model_dump(exclude_unset=True)) for alias, model in value.items()}
+    if key in _PATHS and not isinstance(value, dict):
+        return _portable(value, recipe.output)
+    return orjson.loads(orjson.dumps(recipe.model_dump(include={name})[name], default=os.fspath))
+
+
 def _portable(value: Any, folder: Path) -> Any:
     if isinstance(value, list):
         return [_portable(item, folder) for item in value]
@@ -109,13 +105,14 @@ def _portable(value: Any, folder: Path) -> Any:
         return None
     if (name := os.fspath(value)) == "-":
         raise TypeError("standard input")
-    return {"path": os.path.relpath(name, folder.resolve())} if os.path.exists(name) else name  # noqa: PTH110
+    return {_RELATIVE: os.path.relpath(name, folder.resolve())} if os.path.exists(name) else name  # noqa: PTH110
 
 
 def _placed(value: Any, folder: Path) -> Any:
     if isinstance(value, list):
         return [_placed(item, folder) for item in value]
-    return os.path.normpath(folder.resolve() / value["path"]) if isinstance(value, dict) else value
+    is_path = isinstance(value, dict) and _RELATIVE in value
+    return os.path.normpath(folder.resolve() / value[_RELATIVE]) if is_path else value
 
 
 def _unreachable(model: dict[str, Any]) -> dict[str, Any]:

@@ -26,6 +26,7 @@ from tests.jobs.reviewing.reviewed import (
     summary,
     truly,
 )
+from tests.jobs.sliced import Truth, World, taxonomy
 
 
 def by_mark(file, out, **settings):
@@ -228,6 +229,18 @@ def test_a_generated_run_ends_short_and_its_command_fills_it(provider, out):
     assert provider.counts["requests"] == calls
     assert synth.generate(**command).kept == 50
     assert "WRONG" not in (out / "data.jsonl").read_text()
+
+
+def test_a_fill_is_decided_anew_with_no_call(provider, out):
+    World(provider, {"sums": Truth(good=0.7)})
+    command = {"taxonomy": taxonomy(sums=15, poems=15), "model": "openai/writer", "output": out}
+    synth.fill(**command)
+    calls = provider.counts["requests"]
+    assert gold.begin(out, 100, 0.8).population > 30
+    label_all(out)
+    assert recalibrate(out).kept == 30
+    assert synth.fill(**command).kept == 30
+    assert provider.counts["requests"] == calls
 
 
 def test_a_recipe_follows_its_recalibrated_step(jsonl, out):
