@@ -17,7 +17,7 @@ from synth.run.writer import write_whole
 _EXAMPLES_KEPT, _EXAMPLES_A_REASON = 8, 3
 _LONGEST_TEXT = 1500
 _GATES = (
-    *("read", "input", "evol", "clean", "document", "privacy", "filter", "contamination", "duplicate"),
+    *("read", "input", "evol", "clean", "document", "filter", "contamination", "duplicate"),
     "*",  # Any that is not named here.
     *("judge", "drift", "balance", "select", "count", "export", "run", "review"),
 )
