@@ -22,7 +22,7 @@ from tests.jobs.judged import make_rows
 from tests.server.conftest import Served, start
 
 JUDGE = f"openai/{MODEL}"
-JUDGED, CLEANED, REQUESTS = 3000, 60_000, 30
+JUDGED, CLEANED, REQUESTS = 3000, 120_000, 30
 STEADY = ("--latency", 0.5, "--sigma", 0.2, "--slots", SLOTS)  # A heavy tail would swamp the difference.
 PAGES = {
     "first page": "/jobs/big/rows",
