@@ -19,6 +19,7 @@ import random
 import tempfile
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
 
@@ -175,7 +176,7 @@ def judging(pairs: Recorded, judge: str, counts: tuple[int, int], scratch: Path)
     seconds = []
     for count in counts:
         folder = Path(tempfile.mkdtemp(dir=scratch))
-        (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, rows[:count])))
+        (folder / "rows.jsonl").write_text("\n".join(map(json.dumps, islice(cycle(rows), count))))
         models = os.environ.get("HF_HOME", Path.home() / ".cache" / "huggingface")
         environment = os.environ | {"XDG_CACHE_HOME": str(folder), "HF_HOME": str(models)}
         command = [*SYNTH, "judge", folder / "rows.jsonl", "--judge", judge, "--score-all", "--no-probes"]
@@ -195,7 +196,8 @@ def speed(data: Path, scratch: Path, *, local: bool = False) -> None:
     lines = [[LOCAL, *judging(pairs, LOCAL, (1, 4), scratch)]] if local else []
     for kind, embed in () if local else KINDS.items():
         pairs.distilled(np.ones(len(pairs.rows), bool), scratch / kind, embed)
-        lines.append([kind, *judging(pairs, f"scorer/{scratch / kind}", (4, 400), scratch)])
+        counts = 4, 104 if embed else 10_000  # Rows repeat in the larger, which only a cache would notice.
+        lines.append([kind, *judging(pairs, f"scorer/{scratch / kind}", counts, scratch)])
     table(["judge", "few rows", "more rows", "each further row"], lines)
 
 

@@ -208,6 +208,12 @@ def test_a_set_that_repeats_itself_is_flagged_and_warned_of(out):
     assert "<strong>collapsed" in (out / "report.html").read_text()
 
 
+def test_a_set_that_is_redrawn_from_itself_has_collapsed_by_both_measures(out):
+    redrawn = random.Random(9).choices(documents(50, 9), k=150)
+    varieties = distill(redrawn, out, real=documents(150, 10)).summary["distill"]["variety"]
+    assert [each["collapsed"] for each in varieties] == [True, True]
+
+
 def test_two_halves_of_one_human_set_raise_no_flag_and_no_warning(shared_data, out):
     lines = (shared_data / "taxonomy" / "dolly_15k.jsonl").read_bytes().splitlines()[:300]
     rows = list(map(orjson.loads, lines))

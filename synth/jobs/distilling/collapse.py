@@ -8,8 +8,7 @@ from typing import Self
 import numpy as np
 
 from judges.intervals import Ints
-from synth.analysis.ngrams import ngram_vectors
-from synth.analysis.variety import vendi
+from synth.analysis.ngrams import tfidf
 from synth.text import words
 
 MOST_ROWS = 1000
@@ -49,14 +48,19 @@ class Variety:
 def compare(synthetic: Sequence[str], real: Sequence[str]) -> list[Variety]:
     """Takes as many texts of one set as of the other, each in random order."""
     tokens = [words(text[: 20 * _WORDS])[:_WORDS] for text in (*synthetic, *real)]
-    vectors = ngram_vectors([" ".join(row) for row in tokens])
+    # Not reduced by SVD, whose axes would go to the repeated rows and make those look the more varied.
+    vectors = tfidf([" ".join(row) for row in tokens])
+    alike = (vectors @ vectors.T).toarray() ** 2
+    np.fill_diagonal(alike, 1)
     codes: dict[tuple[str, str], int] = {}
     pairs = [
         np.array([codes.setdefault(p, len(codes)) for p in itertools.pairwise(row)], int) for row in tokens
     ]
 
     def content(first: Ints, second: Ints) -> tuple[float, float]:
-        return vendi(vectors[first]), vendi(vectors[second])
+        """A row with n copies counts for 1/n, and one with near copies for a little more."""
+        one, other = (float((1 / alike[np.ix_(rows, rows)].sum(axis=1)).sum()) for rows in (first, second))
+        return one, other
 
     def wording(first: Ints, second: Ints) -> tuple[float, float]:
         runs = [np.concatenate([pairs[at] for at in rows]) for rows in (first, second)]

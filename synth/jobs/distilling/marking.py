@@ -51,7 +51,9 @@ class Marks:
         gain = bootstrap(lambda some: float((right[some] - plain[some]).mean()), prompts, CONFIDENCE)
         assert agreement and baseline and gain
         ranking = None if lesson.pairs else bootstrap(auc, prompts, CONFIDENCE)
-        beats_chance = (ranking or agreement).low > 0.5
+        # Folds teach each other's heads, which doubles the variance where there is nothing to learn.
+        skill = ranking or agreement
+        beats_chance = skill.value - 2**0.5 * (skill.value - skill.low) > 0.5
         correlation = None
         if lesson.scores is not None and not lesson.pairs and odds.std():
             correlation = pearson(ranks(np.column_stack([odds, lesson.scores[rows]])))
