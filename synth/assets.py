@@ -1,5 +1,6 @@
 """The one reader of the shipped prompts, seeds and configs."""
 
+import contextlib
 from dataclasses import dataclass
 from functools import cache
 from importlib import resources
@@ -11,6 +12,9 @@ import yaml
 from jinja2.sandbox import SandboxedEnvironment
 
 from synth.errors import InputError
+
+_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_DEEPEST, _MOST_VALUES = 64, 500_000
 
 
 @dataclass(frozen=True)
@@ -49,12 +53,34 @@ def read_text(path: Path) -> str:
 
 
 def read_yaml(path: Path) -> Any:
+    check_yaml(text := read_text(path), path)
     try:
-        return yaml.load(read_text(path), Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader))
+        return yaml.load(text, Loader=_LOADER)
     except yaml.YAMLError as error:
         mark = getattr(error, "problem_mark", None)
         place = f"{path}, line {mark.line + 1}" if mark else str(path)
         raise InputError(f"{place}: not valid YAML: {getattr(error, 'problem', error)}.") from error
+
+
+def check_yaml(text: str, place: object) -> None:
+    """The loader recurses in C, and aliases can multiply a few lines into billions of values."""
+    sizes: dict[str | None, int] = {}
+    opened: list[tuple[str | None, int]] = []
+    values, most = 0, max(_MOST_VALUES, len(text))
+    with contextlib.suppress(yaml.YAMLError):  # The loader stops at the same place, and says why.
+        for event in yaml.parse(text, _LOADER):
+            # An alias that has no size yet stands inside what it names, and so has no end.
+            is_endless = isinstance(event, yaml.AliasEvent) and any(event.anchor == at for at, _ in opened)
+            values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
+            if isinstance(event, yaml.CollectionStartEvent):
+                opened.append((event.anchor, values))
+            elif isinstance(event, yaml.CollectionEndEvent):
+                anchor, before = opened.pop()
+                sizes[anchor] = values - before
+            if is_endless or len(opened) > _DEEPEST or values > most:
+                raise InputError(
+                    f"{place} is nested over {_DEEPEST} levels deep, or holds over {most:,} values."
+                )
 
 
 _JINJA = SandboxedEnvironment(undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True)

@@ -34,7 +34,7 @@ METHODS: dict[str, type[Method]] = {
 
 
 async def generate(job: Job, recipe: GenerateRecipe) -> None:
-    name, kind = _method_of(recipe)
+    name, kind = method_of(recipe)
     if kind.rubric and "rubric" not in recipe.model_fields_set:
         job.recipe = recipe = recipe.model_copy(update={"rubric": kind.rubric})
     crew = Crew(job, recipe, name)
@@ -53,7 +53,7 @@ async def generate(job: Job, recipe: GenerateRecipe) -> None:
     _explain_shortfall(job, count.funnel)
 
 
-def _method_of(recipe: GenerateRecipe) -> tuple[str, type[Method]]:
+def method_of(recipe: GenerateRecipe) -> tuple[str, type[Method]]:
     method = recipe.method
     kind: type[Method]
     if callable(method) or (isinstance(method, str) and ":" in method):

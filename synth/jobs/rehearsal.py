@@ -67,6 +67,7 @@ class _Rehearsal:
         self.bills: list[tuple[Bill, dict[str, Price | None]]] = []
         self.at_caps: list[tuple[Bill, dict[str, Price | None]]] = []
         self.notes: list[str] = []
+        self._played: list[Path] = []
         self._scale = 1.0  # How many real rows each row of the latest job stands for.
 
     async def play(self, recipe: Recipe, scratch: Path, before: Result | None) -> Result:
@@ -77,13 +78,15 @@ class _Rehearsal:
             for settings in sample.named_models:
                 Terms(batch=True).check(settings, Assets(recipe.assets), {})
         try:
-            result = await execute(sample, Terms(stand_in=functools.partial(StandIn, script=script)))
+            stand_ins = Terms(stand_in=functools.partial(StandIn, script=script))
+            result = await execute(sample, stand_ins, earlier=self._played)
         except Stopped as stop:
             if not stop.result or stop.status == "disk_full":
                 raise
             result = stop.result
             if stop.status in ("collapsed", "unusable"):
                 self.notes.append(f"{recipe.job} stopped early on made-up replies, so its figures are rough.")
+        self._played.append(scratch)
         opening_scale = self._scale
         if has_target:
             made = result.kept or result.summary["read"] or 1

@@ -6,7 +6,7 @@ import importlib
 import logging
 import os
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +19,7 @@ from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
 from synth.jobs.reviewing.adopting import names_own_gold, with_adopted
 from synth.jobs.reviewing.stored import store_recipe
-from synth.run.folder import Run, catch_up
+from synth.run.folder import JOURNAL, Run, catch_up
 from synth.run.journal import is_disk_fault
 from synth.run.progress import Progress
 from synth.run.reviews import REVIEWS
@@ -33,10 +33,13 @@ _TICK, _SAVE_EVERY = 0.25, 5.0  # Seconds.
 _log = logging.getLogger(__name__)
 
 
-async def execute(recipe: Recipe, terms: Terms | None = None, *, risk_share: float = 1.0) -> Result:
+async def execute(
+    recipe: Recipe, terms: Terms | None = None, *, earlier: Sequence[Path] = (), risk_share: float = 1.0
+) -> Result:
     """Raises `InputError` for bad settings or input, and `Stopped`, with its `result`, for an early end.
 
-    `terms` go before those that the recipe sets. For `risk_share`, see `Job`.
+    `terms` go before those that the recipe sets. `earlier` are the finished steps of the same recipe, whose
+    verdicts are not paid for again. For `risk_share`, see `Job`.
     """
     if recipe.dry_run and not (terms and terms.stand_in):
         from synth.jobs.rehearsal import rehearse
@@ -51,6 +54,8 @@ async def execute(recipe: Recipe, terms: Terms | None = None, *, risk_share: flo
     async def work(run: Run) -> None:
         if not terms.stand_in:
             store_recipe(recipe, run.journal)
+        for step in earlier:
+            run.journal.borrow_verdicts(step / JOURNAL)
         in_force = with_adopted(recipe, run)
         progress = Progress(quiet=recipe.quiet, show_rows=getattr(recipe, "show", False))
         job = Job(in_force, run, progress, terms, cluster)

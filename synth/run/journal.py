@@ -51,6 +51,7 @@ class Journal:
     """Only `record` and `commit` commit, so a kill loses no reply, and nothing else that cannot be redone."""
 
     def __init__(self, path: Path, *, read_only: bool = False) -> None:
+        self._lenders: list[Journal] = []
         try:
             self.db = sqlite3.connect(
                 f"{path.resolve().as_uri()}?mode={'ro' if read_only else 'rwc'}", uri=True
@@ -138,7 +139,15 @@ class Journal:
 
     def recall(self, key: bytes) -> Reply | None:
         found = self.db.execute("SELECT place, maker, reply FROM calls WHERE key = ?", (key,)).fetchone()
+        for lender in () if found else self._lenders:
+            # It has no place here, and needs none: the lender's own checks have vouched for it.
+            query = "SELECT 0, maker, reply FROM calls WHERE key = ? AND stage = 'judge'"
+            found = found or lender.db.execute(query, (key,)).fetchone()
         return Reply(**orjson.loads(found[2]), place=found[0], maker=found[1]) if found else None
+
+    def borrow_verdicts(self, path: Path) -> None:
+        """Recall also the judges' replies in the journal of a finished run."""
+        self._lenders.append(Journal(path, read_only=True))
 
     def enter(self, key: bytes | None, charge: Charge, reply: Reply) -> None:
         raw = {"text": reply.text, "stop": reply.stop, "reasoning": reply.reasoning, "tokens": reply.tokens}
@@ -205,7 +214,8 @@ class Journal:
         self.db.commit()
 
     def close(self) -> None:
-        self.db.close()
+        for journal in (*self._lenders, self):
+            journal.db.close()
 
 
 def fate_of(drop: Drop | None) -> tuple[State, str | None, str | None]:

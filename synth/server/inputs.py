@@ -2,17 +2,15 @@
 
 from pathlib import Path
 
-import yaml
-
 from synth.analysis.taxonomy import load_taxonomy
-from synth.assets import Assets, read_text
+from synth.assets import Assets, check_yaml, read_text
 from synth.errors import InputError, suggest
 from synth.jobs.judging.calibration import CALIBRATION
 from synth.jobs.judging.rubrics import load_rubric
 from synth.jobs.reviewing.stored import judged_folder
 from synth.methods.behaviour_file import load_behaviour
 from synth.run.folder import catch_up
-from synth.server.limits import CALIBRATION_BYTES, NESTING, YAML_BYTES, YAML_VALUES, Conflict, TooLarge
+from synth.server.limits import CALIBRATION_BYTES, YAML_BYTES, Conflict, TooLarge
 from synth.server.runs import Runs, is_plain_file, read_summary
 from synth.server.uploads import Uploads
 
@@ -51,7 +49,11 @@ class Inputs:
         if not (path := self._uploads.find(name)):
             raise InputError(f'no upload has the id "{name[:100]}". Send the file to POST /uploads.')
         if path.suffix.lower() in _YAML:
-            _check_yaml(path)
+            if path.stat().st_size > YAML_BYTES:
+                raise TooLarge(
+                    f"{path.name} is over {YAML_BYTES >> 20} MiB, the limit for a file of settings."
+                )
+            check_yaml(read_text(path), path.name)
         return path
 
     def calibration(self, name: str) -> Path:
@@ -95,28 +97,3 @@ def _check_taxonomy(path: Path) -> None:
             raise InputError(f'slice "{leaf.path}" names a file. Leave it out; "tools" can name an upload.')
         if leaf.make and leaf.make.behaviour:
             _shipped("behaviour", leaf.make.behaviour)
-
-
-def _check_yaml(path: Path) -> None:
-    """The loader recurses in C, and aliases can multiply a few lines into billions of values."""
-    if path.stat().st_size > YAML_BYTES:
-        raise TooLarge(f"{path.name} is over {YAML_BYTES >> 20} MiB, the limit for a file of settings.")
-    sizes: dict[str | None, int] = {}
-    opened: list[tuple[str | None, int]] = []
-    values = 0
-    try:
-        for event in yaml.parse(read_text(path), getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            # An alias that has no size yet stands inside what it names, and so has no end.
-            is_endless = isinstance(event, yaml.AliasEvent) and any(event.anchor == at for at, _ in opened)
-            values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-            if isinstance(event, yaml.CollectionStartEvent):
-                opened.append((event.anchor, values))
-            elif isinstance(event, yaml.CollectionEndEvent):
-                anchor, before = opened.pop()
-                sizes[anchor] = values - before
-            if is_endless or len(opened) > NESTING or values > YAML_VALUES:
-                raise InputError(
-                    f"{path.name} is nested over {NESTING} levels deep, or holds over {YAML_VALUES:,} values."
-                )
-    except yaml.YAMLError:
-        return  # Its reader stops at the same place, and says why.

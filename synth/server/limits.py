@@ -5,8 +5,8 @@ from synth.errors import InputError
 UPLOAD_BYTES = 4 << 30
 BODY_BYTES = 16 << 20
 CALIBRATION_BYTES = 128 << 20
-YAML_BYTES, YAML_VALUES = 8 << 20, 500_000
-"""Of an uploaded rubric, taxonomy or other file of settings, with its aliases written out."""
+YAML_BYTES = 8 << 20
+"""Of an uploaded rubric, taxonomy or other file of settings."""
 NESTING = 64
 STEPS = 32
 NAMES = 1000

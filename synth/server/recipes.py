@@ -9,20 +9,16 @@ import orjson
 import yaml
 from pydantic import BaseModel, ConfigDict
 
-from synth.assets import Assets
 from synth.catalog import JOBS
 from synth.errors import InputError, suggest
 from synth.jobs.diff import diff
-from synth.jobs.generate import _method_of
 from synth.jobs.judging.calibration import Saved
 from synth.jobs.judging.rubrics import blaming
-from synth.jobs.recipes import build, recipe_of, setting_names
-from synth.jobs.recipes.base import Recipe
-from synth.jobs.recipes.calling import COLUMN, SCORER, CallingRecipe
-from synth.jobs.recipes.generate import GenerateRecipe
+from synth.jobs.plans import OF_THE_WHOLE, read_plan
+from synth.jobs.recipes import recipe_of, setting_names
+from synth.jobs.recipes.calling import COLUMN, SCORER
 from synth.jobs.recipes.judging import JudgingRecipe
-from synth.jobs.runner import terms_of
-from synth.jobs.steps import _OF_THE_WHOLE, _chain, _of_the_whole, run_recipe
+from synth.jobs.steps import check_ahead, run_recipe
 from synth.server.allowed import REFUSED, USES, Use
 from synth.server.inputs import Inputs
 from synth.server.limits import NAMES, STEPS
@@ -68,15 +64,10 @@ class Resolver:
         if _job_of(request) == "diff":
             self._diff(request)
             return
-        settings = self.recipe(request, output)
-        if steps := settings.pop("steps", None):
-            _of_the_whole({key: settings.pop(key) for key in _OF_THE_WHOLE if key in settings}, output, "")
-            del settings["output"]
-            recipes = _chain(steps, settings, {}, output, "", Path())
-        else:
-            recipes = [build(settings.pop("job"), settings)]
-        for recipe in recipes:
-            _check_further(recipe)
+        check_ahead(plan := read_plan(self.recipe(request, output), {}))
+        for recipe in plan.recipes:
+            if isinstance(recipe, JudgingRecipe) and recipe.calibration:
+                Saved.load(recipe.calibration)
 
     async def run(self, request: Settings, output: Path) -> dict[str, Any] | None:
         """Returns the summary of a job that makes no folder."""
@@ -95,7 +86,7 @@ class Resolver:
         steps = [self._job(step, f"step {number}: ") for number, step in enumerate(request["steps"], 1)]
         known = {name for step in steps for name in setting_names(recipe_of(step["job"]))}
         shared = {key: value for key, value in request.items() if key != "steps"}
-        shared = self._resolved(shared, {*known, *_OF_THE_WHOLE}, "any step", "")
+        shared = self._resolved(shared, {*known, *OF_THE_WHOLE}, "any step", "")
         return shared | self._budget(shared) | {"steps": steps, "output": output}
 
     def _job(self, request: Settings, place: str) -> Settings:
@@ -202,15 +193,6 @@ class Resolver:
 
 def _job_of(request: Settings) -> str:
     return str(request.get("job", "")).lower()
-
-
-def _check_further(recipe: Recipe) -> None:
-    if isinstance(recipe, GenerateRecipe):
-        _method_of(recipe)
-    if isinstance(recipe, JudgingRecipe) and recipe.calibration:
-        Saved.load(recipe.calibration)
-    for model in recipe.named_models if isinstance(recipe, CallingRecipe) else ():
-        terms_of(recipe).check(model, Assets(), {})
 
 
 def _offered(name: str, offered: Collection[str], flag: str) -> str:

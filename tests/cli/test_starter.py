@@ -36,7 +36,8 @@ def test_new_documents_alone_are_paid_for_through_every_step(provider, starter, 
 
     (tmp_path / "documents").mkdir()
     old = add(range(40))
-    assert synth.run(starter, output=out).kept > 10
+    first = synth.run(starter, output=out)
+    assert first.kept > 10 and first.summary["steps"]["judge"]["calls"] == 0, "generate has its verdicts"
 
     provider.requests.clear()
     new = add(["a", "b", "c", "d"])

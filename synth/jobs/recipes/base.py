@@ -9,6 +9,13 @@ from typing import Annotated, Any, ClassVar
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from synth.gates.settings import GateSettings
+from synth.text import vocabulary
+
+PATH_SETTINGS = vocabulary(
+    "against assets bad behaviour block_urls calibration embedder files filter from gold personas real "
+    "rubric scores seen system_prompts taxonomy tokenizer tools"
+)
+"""Those that may name a file or a folder."""
 
 
 def _as_sources(value: Any) -> Any:

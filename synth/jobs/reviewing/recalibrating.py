@@ -83,9 +83,9 @@ def recalibrate(folder: Path, *, apply: bool = True) -> Outcome:
     assert isinstance(recipe, JudgingRecipe)
 
     if judged not in steps_of(home):
-        return asyncio.run(_decide(recipe, apply))
+        return asyncio.run(_decide(recipe, [], apply))
     with contextlib.closing(Run(home)) as run:
-        outcome = asyncio.run(_decide(recipe, apply))
+        outcome = asyncio.run(_decide(recipe, chain[: chain.index(judged)], apply))
         if not outcome.applied:
             return outcome
         write_whole(home / CALIBRATION, [(judged / CALIBRATION).read_bytes()])
@@ -93,13 +93,14 @@ def recalibrate(folder: Path, *, apply: bool = True) -> Outcome:
     return replace(outcome, notes=[*outcome.notes, left]) if left else outcome
 
 
-async def _decide(recipe: JudgingRecipe, apply: bool) -> Outcome:
+async def _decide(recipe: JudgingRecipe, earlier: list[Path], apply: bool) -> Outcome:
     folder = recipe.output
     with contextlib.closing(Run(folder)) as run, _copied(run) as (trial, plan):
         before = saved_summary(folder)
         settings = {"gold": [str(trial / GOLD)], "precision": plan.precision, "confidence": plan.confidence}
         with_gold = recipe.model_copy(update=WITHOUT_A_RULE | settings | {"cascade": recipe.cascade})
-        summary, refused = await _replay(with_gold.model_copy(update={"output": trial}), plan.risk_share)
+        in_trial = with_gold.model_copy(update={"output": trial})
+        summary, refused = await _replay(in_trial, earlier, plan.risk_share)
         if refused["gold"] or not (trial / CALIBRATION).exists():
             raise _needs_calls(folder)
         calibration = Saved.load(trial).result
@@ -149,14 +150,16 @@ def _copied(run: Run) -> Iterator[tuple[Path, Plan]]:
         shutil.rmtree(trial, ignore_errors=True)
 
 
-async def _replay(recipe: Recipe, risk_share: float = 1.0) -> tuple[dict[str, Any], Counter[str]]:
+async def _replay(
+    recipe: Recipe, earlier: list[Path], risk_share: float = 1.0
+) -> tuple[dict[str, Any], Counter[str]]:
     """Run a job on stored replies. Returns its summary, and the calls that it wanted, by stage."""
     refused: Counter[str] = Counter()
     makes = recipe.job in ("generate", "fill")
     terms = Terms(stand_in=lambda settings: _Unpaid(settings, refused, makes))
     recipe = recipe.without_keys() if isinstance(recipe, CallingRecipe) else recipe
     try:
-        result = await execute(recipe, terms, risk_share=risk_share)
+        result = await execute(recipe, terms, earlier=earlier, risk_share=risk_share)
     except Stopped as stop:
         if not stop.result or stop.status == "disk_full":
             raise
@@ -217,9 +220,9 @@ async def _follow(run: Run, chain: list[Path], later: list[Recipe]) -> str | Non
     results = [Result(step, saved_summary(step)) for step in chain[: len(chain) - len(later)]]
     for recipe in later:
         if results[-1].kept:
-            results.append(Result(recipe.output, (await _replay(recipe))[0]))
+            results.append(Result(recipe.output, (await _replay(recipe, chain[: len(results)]))[0]))
     finished = len(results) == len(chain)
-    steps._gather(run, results, finished=finished)
+    steps.gather(run, results, finished=finished)
     short = next((result for result in results if result.status != "done"), None)
     if short or not finished:
         last = short or results[-1]

@@ -12,14 +12,12 @@ import orjson
 
 from synth.errors import InputError
 from synth.jobs.recipes import build
-from synth.jobs.recipes.base import Recipe
+from synth.jobs.recipes.base import PATH_SETTINGS, Recipe
 from synth.run.folder import JOURNAL, RECIPE, reading, saved_summary
 from synth.run.journal import Journal
 
 STEPS = "steps"
 """The folder, inside a recipe's run folder, that holds the run folder of each step."""
-_PATHS = {"files", "from", "seen", "against", "personas", "rubric", "assets", "gold", "calibration"}
-_PATHS |= {"taxonomy", "scores", "tools", "behaviour", "block_urls", "tokenizer", "embedder"}
 _OF_ONE_RUN = {"output", "ray", "push", "public", "show", "quiet", "budget", "token_budget", "batch"}
 _RELATIVE = "$path"
 _NOWHERE = "http://unused.invalid/v1"
@@ -52,7 +50,8 @@ def stored_recipe(folder: Path) -> Recipe:
             "Download the gold, and run the job again with it as --gold."
         )
     settings = {
-        key: _placed(value, folder) if key in _PATHS else value for key, value in stored["settings"].items()
+        key: _placed(value, folder) if key in PATH_SETTINGS else value
+        for key, value in stored["settings"].items()
     }
     return build(stored["job"], settings | {"output": folder, "quiet": True})
 
@@ -93,7 +92,7 @@ def _storable(recipe: Recipe, name: str, key: str) -> Any:
     value = getattr(recipe, name)
     if key == "models":
         return {alias: _unreachable(model.model_dump(exclude_unset=True)) for alias, model in value.items()}
-    if key in _PATHS and not isinstance(value, dict):
+    if key in PATH_SETTINGS and not isinstance(value, dict):
         return _portable(value, recipe.output)
     return orjson.loads(orjson.dumps(recipe.model_dump(include={name})[name], default=os.fspath))
 
