@@ -1,8 +1,8 @@
 """Every command, through each interface, on inputs of several sizes and shapes.
 
-    python -m benchmarks.scaling DATA [--rows 100 10000] [--shapes mixed] [--jobs clean judge] [--via cli http]
+    python -m benchmarks.scaling DATA [--rows 100 10000] [--shapes mixed] [--jobs clean] [--via http]
 
-The provider is simulated and answers at once, so this is the time that synthjudge itself takes. Embeddings are
+The provider is simulated and answers at once, so this is the time that synthjudge takes. Embeddings are
 off: they are a model's work. Rows are recombined from the sentences of Dolly and Chinese Alpaca.
 """
 

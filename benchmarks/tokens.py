@@ -2,7 +2,7 @@
 
     python -m benchmarks.tokens [--rows 100] [--show METHOD]
 
-Every row passes the simulated judge, so these are floors. Messages and schemas are counted at four bytes a token.
+Every row passes the simulated judge, so these are floors. Messages and schemas count at four bytes a token.
 The simulator's requests have 14 words and its answers 60; longer ones add to whatever quotes them.
 """
 
