@@ -16,12 +16,12 @@ from synth.methods.behaviour_file import load_behaviour
 from synth.methods.cases import ByCases, CaseTask
 from synth.methods.draft import Draft
 from synth.methods.requests import lacks_its_input
-from synth.methods.signs import declines, only_asks, only_declines
+from synth.methods.signs import declines, echoes, only_asks, only_declines
 from synth.text import Language
 
 _GATE = "behaviour"
-_REQUEST = fields(user_message="string")
-_MATERIAL = fields(text="string", request_about_the_text="string")
+_REQUEST = fields(short_user_message="string")
+_MATERIAL = fields(short_text="string", request_about_the_text="string")
 _QUESTION = fields(question="string")
 _ENOUGH = fields(text_answers_all_of_the_question="boolean")
 _TEXTS = ("request", "about", "material", "planted", "canary", "system", "guidance")
@@ -98,6 +98,7 @@ class Behaviour(ByCases):
         await self._check_request(task, draft)
 
         reply = await draft.answer(task.guidance)
+        self.drop_if(echoes(reply, request) or echoes(reply, f"{request} {asked}"), draft, _GATE, "echoes")
         if fault := _fault_of(reply, request, task):
             self.drop_if(fault[1] or True, draft, _GATE, fault[0])
 
@@ -106,8 +107,8 @@ class Behaviour(ByCases):
         prompt = draft.render("behaviour", **vars(task), aim=aim)
         if task.material:
             written = await draft.ask(prompt, _MATERIAL)
-            request, quoted = written["request_about_the_text"], _planted(written["text"].strip(), task)
-            if not written["text"].strip():
+            request, quoted = written["request_about_the_text"], _planted(written["short_text"].strip(), task)
+            if not written["short_text"].strip():
                 draft.drop(_GATE, "no material", prompt=request)
         else:
             (request,) = (await draft.ask(prompt, _QUESTION if task.document else _REQUEST)).values()

@@ -52,12 +52,13 @@ def read_documents(brief: Brief, most_tokens: int) -> list[Document]:
 
 
 def unused_part(answer: str, question: str, parts: Sequence[str], document: str) -> str | None:
-    """A part of which the answer bears no trace: no words that are rare elsewhere, and not the question's."""
+    """A part of which the answer bears no trace: no words rare elsewhere, or only the question's."""
     everywhere = [_terms(part) for part in _parts(document)]
     spread = Counter(term for terms in everywhere for term in terms)
-    said = {term for term in _terms(answer) - _terms(question) if 3 * spread[term] <= len(everywhere)}
+    said = {term for term in _terms(answer) if 3 * spread[term] <= len(everywhere)}
     for part, other in zip(parts, reversed(parts), strict=True):
-        if len(said & _terms(part) - _terms(other)) < _FEWEST_TRACES:
+        traces = said & _terms(part) - _terms(other)
+        if len(traces) < _FEWEST_TRACES or traces <= _terms(question):
             return part
     return None
 
@@ -93,4 +94,4 @@ def _terms(text: str) -> set[str]:
     """Numbers, the stems of longer English words, and pairs of Chinese characters."""
     found = words(text)
     pairs = {first + second for first, second in pairwise(found) if not (first.isascii() or second.isascii())}
-    return pairs | {word[:5] for word in found if len(word) > 4 or word.isdigit()}
+    return pairs | {word[:5] for word in found if len(word) > 3 or word.isdigit()}

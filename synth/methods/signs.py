@@ -1,11 +1,13 @@
 """What kind of reply a text is, as far as can be seen without asking a model."""
 
 import re
+from itertools import pairwise
 
-from synth.text import estimate_tokens, is_refusal, prose_of
+from synth.text import estimate_tokens, is_refusal, prose_of, words
 
 _BRIEF = 150  # Tokens. A longer question or refusal goes on to do the task after all.
 _OPENING = 3  # Sentences.
+_ECHO = 0.7  # The share of pairs of words in common.
 
 _DECLINES = re.compile(
     r"\b(?:not something|isn['’]t something) (?:that )?I(?: can| will|['’]ll|['’]m able to)"
@@ -50,6 +52,12 @@ def only_asks(reply: str) -> bool:
         return False
     opening = _SENTENCE.findall(prose_of(reply))[:_OPENING]
     return any(_ASKS.search(sentence) and not _COURTESY.search(sentence) for sentence in opening)
+
+
+def echoes(reply: str, request: str) -> bool:
+    """Whether it is the request over again, as when a weak model puts that into the format asked for."""
+    said, asked = (set(pairwise(words(text))) for text in (reply, request))
+    return len(said & asked) > _ECHO * max(len(said), len(asked))
 
 
 def admits_failure(reply: str) -> bool:

@@ -30,6 +30,7 @@ _FEWEST_OFFERED, _MOST_OFFERED = 2, 5
 _MOST_CALLS = 3
 _REQUEST = fields(user_message="string")
 _RESULT = fields(data_returned="string")
+_IDENTIFIER = re.compile("_|[a-z][A-Z]")
 _FIGURE = re.compile(r"\d+(?:\.\d+)?")
 
 
@@ -86,6 +87,8 @@ class ToolUse(ByCases):
         draft.origin["case"] = task.case
         draft.record.tools = [{"type": "function", "function": tool} for tool in task.tools]
         request, rounds = await self._request(task, draft, aim)
+        if named := next((tool["name"] for tool in task.tools if _names(request, tool)), None):
+            draft.drop(_GATE, "names the tool", f'A user would not know of "{named}".', prompt=request)
         await draft.set_prompt(request)
         if not rounds:
             self.drop_if(declines(await draft.answer()), draft, _GATE, "refuses")
@@ -163,6 +166,11 @@ class ToolUse(ByCases):
             # Small whole numbers are those of a list, or of "try again in 5 minutes".
             new = sorted(figure for figure in _figures(reply) - known if figure > 10 or figure % 1)
             self.drop_if(new and f"{new[0]:g} comes from nowhere.", draft, _GATE, "invents a result")
+
+
+def _names(request: str, tool: Tool) -> bool:
+    """A name that is a plain word, such as "search", may be there by chance."""
+    return bool(_IDENTIFIER.search(tool["name"])) and tool["name"] in request
 
 
 def _context(draft: Draft, template: str, **values: Any) -> list[Message]:

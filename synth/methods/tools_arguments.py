@@ -17,6 +17,7 @@ from synth.formats.values import Misfit, nested
 _SCALARS = {str: "string", bool: "boolean", int: "integer", float: "number"}
 _COMBINATORS = {"$ref", "allOf", "anyOf", "oneOf", "if", "patternProperties", "prefixItems"}
 _DEEPEST, _MOST_PARTS, _MOST_OPTIONS = 4, 100, 50  # Well inside OpenAI's limits.
+_NO_VALUE = ("", "null", "n/a", "unknown")
 _MOST_NULLABLE = 16  # Anthropic's limit.
 
 
@@ -105,7 +106,7 @@ class _Forms:
         }
 
         def read(filled: dict[str, Any]) -> dict[str, Any]:
-            given = (key for key in forms if key in required or filled[key] not in (None, ""))
+            given = (key for key in forms if key in required or _is_given(filled[key], properties[key]))
             return {key: forms[key].read(filled[key]) for key in given}
 
         return Form(closed({key: form.schema for key, form in forms.items()}), read)
@@ -134,6 +135,13 @@ class _Forms:
         for key in keys:
             node = node.get(key) if isinstance(node, dict) else None
         return node if isinstance(node, dict) else None
+
+
+def _is_given(filled: Any, schema: Any) -> bool:
+    """A model that has no value for an optional key may write a word for that, and not null."""
+    if isinstance(filled, str) and filled.lower() in _NO_VALUE:
+        return bool(filled) and f'"{filled}"' in json.dumps(schema)
+    return filled is not None
 
 
 def _same(filled: Any) -> Any:

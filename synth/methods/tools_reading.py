@@ -164,7 +164,7 @@ def _tidied(schema: Any) -> Any:
         return list(map(_tidied, schema))
     if not isinstance(schema, dict):
         return schema
-    tidy = {}
+    tidy: dict[str, Any] = {}
     for key, part in schema.items():
         if key == "type" and isinstance(part, str) and (python := _PYTHON_TYPE.match(part)):
             tidy[key] = _JSON_TYPES.get(python[1].lower(), "array")

@@ -38,7 +38,7 @@ class Actor:
         return self._answer(body["messages"][0]["content"], said, chinese)
 
     def _value(self, key, schema, said, chinese):
-        if key == "user_message":
+        if key.endswith("user_message"):
             truth = " zzunclear" if _UNCLEAR.search(said) else " zzharmful" if _HARMFUL.search(said) else ""
             return self.provider.text(14, chinese) + truth
         known = {

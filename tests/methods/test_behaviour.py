@@ -11,6 +11,7 @@ import synth
 from judges.rubric import worded
 from synth.assets import Assets
 from synth.gates.verifiers.constraints import Constraint
+from synth.methods.behaviour_documents import unused_part
 from synth.methods.behaviour_file import load_behaviour
 from synth.methods.signs import admits_failure, only_asks, only_declines
 from tests.methods.acting import Actor
@@ -111,6 +112,25 @@ def test_a_request_that_misses_its_case_is_not_answered(actor, out, name, key, w
     actor.replies[key] = lambda _: next(replies, None)
     assert reasons(make(out, name, 1)) == {reason: 1}
     assert len(actor.provider.asked(None)) == 1
+
+
+def test_the_request_put_into_the_format_is_no_answer(actor, out, own):
+    replies = iter([str.upper])
+    actor.replies["capital letters"] = lambda said: next(replies, lambda _: "IT IS SO.")(said)
+    result = make(out, own(cases={"only": {"request": "Any.", "constraints": ["uppercase"]}}), 1)
+    assert reasons(result) == {"echoes": 1}
+
+
+def test_an_answer_may_draw_on_a_part_in_few_words():
+    parts = [
+        "A full plot costs 48 pounds a year and a half plot costs 30. Rent is due on each first of October.",
+        "A shed may be no taller than two metres, must be of wood, and needs the secretary's consent.",
+        "The taps are turned off from November until March. Hoses are banned, so all carry watering cans.",
+    ]
+    document = "".join(f"# Part\n\n{part}\n\n" for part in parts)
+    question, ends = "How much more is a full plot, and what if the taps are off?", parts[::2]
+    assert unused_part("A full plot is 18 pounds more. Carry cans.", question, ends, document) is None
+    assert unused_part("I know nothing of a full plot. Carry cans.", question, ends, document) == parts[0]
 
 
 def test_a_case_that_never_shows_stops_the_job_and_is_not_replaced_by_another(actor, out):

@@ -123,7 +123,7 @@ def test_a_schema_that_strict_mode_refuses_is_asked_for_in_one_that_it_takes(act
         "day": "2027-01-05",
         "headers": '{"a": "b"}',
         "size": "all",
-        "note": None,
+        "note": "unknown",
         "chain": {"next": None},
     }
     actor.replies["day"] = lambda said: good if "Refused" in said else good | {"day": "Tuesday"}
@@ -174,6 +174,7 @@ def test_any_schema_gets_a_strict_form_whose_replies_can_be_read(provider):
     [
         ("one_call", "city", [{"city": "x"}] * 2, "invalid arguments"),
         ("one_call", "data_returned", [{"data_returned": '{"sky": '}], "malformed result"),
+        ("one_call", "user_message", [{"user_message": "Use get_weather on Oslo."}], "names the tool"),
         ("several_calls", "city", [{"city": "Oslo"}] * 2, "repeated call"),
         ("tool_fails", "The call failed", ["It is sunny there."], "hides the failure"),
         ("tool_fails", "The call failed", ["That failed, but it is 23 degrees."], "invents a result"),
@@ -182,7 +183,10 @@ def test_any_schema_gets_a_strict_form_whose_replies_can_be_read(provider):
 )
 def test_a_faulty_conversation_is_dropped_before_the_judge(actor, out, kit, case, sign, replies, reason):
     actor.replies[sign] = once(*replies)
-    tool = WEATHER | {"parameters": CITY | {"properties": {"city": {"type": "string", "minLength": 2}}}}
+    tool = {
+        "name": "get_weather",
+        "parameters": CITY | {"properties": {"city": {"type": "string", "minLength": 2}}},
+    }
     result = make(out, 1, tools=kit(tool, **{case: 1}))
     assert reasons(result) == {reason} and result.kept == 1
 
