@@ -9,6 +9,7 @@ reaches the network: the provider is simulated, and the peers' telemetry and dow
 import argparse
 import json
 import math
+import resource
 import tempfile
 import time
 from collections.abc import Callable
@@ -41,12 +42,13 @@ from tests.provider import FAULT_MARK
 ROWS = {"generate": 2000, "judge": 4000, "clean": 100_000}
 TRUNCATION_ROWS, START_UP_ROWS = 300, 20
 WINDOW = 20  # Seconds for which a peer at its defaults is watched. It would take minutes to finish.
-LIMIT = 120  # Seconds after which any other run counts as failed.
+LIMIT = 240  # Seconds after which any other run counts as failed.
 
 NOTES = {
     "generate": """Making and judging {rows:,} rows. The peers answer given prompts; synthjudge also writes
 its prompts, by Self-Instruct, and runs its gate. For the last column a tenth of all replies are cut off, and
-the simulated judge does not notice a cut answer.""",
+the simulated judge does not notice a cut answer. The provider sends no rate-limit headers, from which
+Curator would otherwise take its default limits.""",
     "judge": """Judging {rows:,} given rows with one rubric, which is the same work for all. synthjudge's
 further calls are its checks of the judge.""",
     "clean": """Cleaning {rows:,} English and Chinese rows, file to file. The peers only deduplicate, at 0.8
@@ -104,13 +106,15 @@ class Bench:
 
     def calls(self, work: str, rows: int) -> None:
         header = ["tool", "time over ideal", "rows a second", "calls", "CPU ms a call", "CPU s", "peak MB"]
-        header += [f"cut answers written, of {TRUNCATION_ROWS} rows"] * (work == "generate")
-        entrants = [Entrant(), *(Entrant(peer, tuned) for peer in FRAMEWORKS for tuned in (True, False))]
+        entrants = [Entrant(), *(Entrant(peer, tuned=True) for peer in FRAMEWORKS)]
+        if work == "generate":
+            header.append(f"cut answers written, of {TRUNCATION_ROWS} rows")
+            entrants += map(Entrant, FRAMEWORKS)
         results = []
         for entrant in entrants:
             # This goes first because it is not timed, and a new environment's first run is slow.
             cut = [self._cut_answers(entrant)] if work == "generate" and not entrant.slow else []
-            figures = (self._projected if entrant.slow else self._measured)(entrant, work, rows)
+            figures = self._projected(entrant, rows) if entrant.slow else self._measured(entrant, work, rows)
             results.append([entrant, *figures, *cut, *[""] * len(header)][: len(header)])
         table(header, results)
 
@@ -138,14 +142,15 @@ class Bench:
             f"{run.timing.megabytes:.0f}",
         ]
 
-    def _projected(self, entrant: Entrant, work: str, rows: int) -> list[object]:
+    def _projected(self, entrant: Entrant, rows: int) -> list[object]:
         with server(*HEAVY_TAIL) as provider:
             pace = Pace(provider, WINDOW)
-            timing, _ = self._time(entrant, work, rows, provider, until=pace.enough)
+            timing, _ = self._time(entrant, "generate", rows, provider, until=pace.enough)
         assert timing.exit_code <= 0, f"{entrant} failed; set VERBOSE=1 to see why"
-        calls = rows * (2 if work == "generate" else 1)
+        calls = 2 * rows
         seconds = pace.seconds_for(calls)
-        return [f"{seconds / (calls * MEAN_SERVICE / SLOTS):.0f}x, projected", f"{rows / seconds:.1f}"]
+        ideal = calls * MEAN_SERVICE / SLOTS
+        return [f"about {seconds / ideal:.0f}x, projected from {WINDOW} s", f"about {rows / seconds:.1f}"]
 
     def _cut_answers(self, entrant: Entrant) -> int:
         faults = ("--latency", 0, "--fault-rate", 0.1, "--faults", "truncated")
@@ -198,6 +203,8 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(ROWS))
     parser.add_argument("--scale", type=float, default=1, help="A share of the usual rows, for a trial.")
     arguments = parser.parse_args()
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))  # Tuned distilabel opens thousands of sockets.
     with tempfile.TemporaryDirectory() as scratch:
         bench = Bench(Path(scratch), arguments.environments.absolute())
         for part in arguments.parts:
