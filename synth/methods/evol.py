@@ -15,7 +15,6 @@ from synth.text import Language, estimate_tokens, language_of, words
 
 OPERATORS = ("constrain", "deepen", "concretize", "reason", "complicate_input", "breadth")
 
-_REWRITTEN = fields(new_request="string")
 _CHECKS = {"answerable": "unanswerable", "gain": "no gain", "lean": "padded"}
 _VERDICT = fields(**dict.fromkeys(_CHECKS, "boolean"))
 _MOST_GROWTH = 120  # Tokens. The writer is asked for a sixth of that.
@@ -54,6 +53,7 @@ class Evol(Method):
 
     task_type: ClassVar[Callable[..., Task]] = Evolution
     operators: ClassVar[tuple[str, ...]] = OPERATORS
+    reply_key: ClassVar[str] = "new_request"
 
     def __init__(self, brief: Brief) -> None:
         super().__init__(brief)
@@ -85,7 +85,8 @@ class Evol(Method):
 
     async def write(self, task: Evolution, draft: Draft) -> None:
         draft.origin.update(operator=task.operator, round=len(task.lineage), lineage=task.lineage)
-        request = (await draft.ask(await self._instruction(task, draft), _REWRITTEN))["new_request"].strip()
+        reply = await draft.ask(await self._instruction(task, draft), fields(**{self.reply_key: "string"}))
+        request = reply[self.reply_key].strip()
         if fault := _fault_of(request, task):
             draft.drop("evol", fault, prompt=request)
         await draft.set_prompt(request)

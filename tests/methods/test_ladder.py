@@ -17,11 +17,11 @@ SEED = (
 
 def climbing(body):
     """Adds two words, which leaves a near duplicate, and takes the longer request for the harder."""
-    if "new_request" in schema_of(body):
-        return {"new_request": re.search("<original>\n(.*)\n", said(body))[1] + " very cheaply"}
+    if "harder_version" in schema_of(body):
+        return {"harder_version": re.search("<user_turn>\n(.*)\n", said(body))[1] + " very cheaply"}
     if "harder_request" in schema_of(body):
         a, b = re.findall("<user_turn>\n(.*)\n", said(body))
-        return {"same_subject": True, "harder_request": "A" if len(a) > len(b) else "B"}
+        return {"share_a_topic": True, "harder_request": "A" if len(a) > len(b) else "B"}
     return None
 
 
@@ -52,7 +52,7 @@ def test_a_rung_that_repeats_another_ladder_is_still_dropped(provider, out):
     [(True, "A", "not harder", 2), (True, "equal", "not harder", 1), (False, "A", "another task", 1)],
 )
 def test_a_rung_has_to_win_in_both_orders_before_it_is_answered(provider, out, same, harder, reason, checks):
-    verdict = {"same_subject": same, "harder_request": harder}
+    verdict = {"share_a_topic": same, "harder_request": harder}
     provider.script = lambda body: verdict if "harder_request" in schema_of(body) else climbing(body)
     with pytest.raises(Stopped, match=f"ladder: {reason}"):
         generate(out, "ladder", 1, from_=[{"prompt": SEED}])
