@@ -1,7 +1,12 @@
-"""The door of the service. Every request passes it before any route sees it."""
+"""The door of the service. Every request passes it before any route sees it.
+
+A browser sends a host's cookies to all of its ports, but only to the paths that they name. So the page lies
+under a path that cannot be guessed, and its cookie names that path: no other local server is ever sent it.
+"""
 
 import hashlib
 import hmac
+import re
 from collections.abc import Collection
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -13,9 +18,12 @@ from starlette.responses import JSONResponse, RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from synth.server.limits import BODY_BYTES, NESTING, Refusal, TooLarge
+from synth.server.pages.showing import show
 
 LOOPBACK = ("localhost", "127.0.0.1", "[::1]")
 
+_COOKIE = "synth-session"
+_ENTRANCE = re.compile(r"/s/[0-9a-f]{24}(?=/|$)")
 _HEADERS = {
     # Styles may be inline, since report.html is one file. Scripts may not.
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self' 'unsafe-inline'; "
@@ -42,9 +50,7 @@ class Guard:
         self._app = app
         self._token = token
         self._hosts = {host.lower() for host in hosts}
-        # A browser sends a host's cookies to all of its ports. So each service has a cookie of its own,
-        # and that is not the token.
-        self._cookie = f"synth-{_derived(token, 'name')[:12]}"
+        self._entrance = f"/s/{_derived(token, 'path')[:24]}"
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
@@ -58,19 +64,21 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
+        entrance = found[0] if (found := _ENTRANCE.match(scope["path"])) else ""
+        path = scope["path"].removeprefix(entrance)
+        scope = {**scope, "root_path": entrance}  # Routes are the same with it and without.
         request = Request(scope, receive)
         app = self._app
         try:
             self._check_source(request)
             if request.method == "GET" and "token" in request.query_params:
-                app = self._log_in(request)
-            elif scope["path"] != "/health":
+                app = self._log_in(request, path)
+            elif path != "/health":
                 self._check_token(request)
-                if (request.method, scope["path"]) != ("POST", "/uploads"):  # It keeps its own limit.
+                if (request.method, path) != ("POST", "/uploads"):  # It keeps its own limit.
                     receive = _replaying(await _read_body(request), receive)
         except Refusal as refusal:
-            asking = {"WWW-Authenticate": "Bearer"} if refusal.status == 401 else {}
-            app = JSONResponse({"detail": str(refusal)}, refusal.status, asking)
+            app = _turned_away(request, refusal)
         except ClientDisconnect:
             return
         await app(scope, receive, send_with_headers)
@@ -94,21 +102,34 @@ class Guard:
         if scheme.lower() == "bearer":
             known = _same(bearer.strip(), self._token)
         else:
-            known = _same(request.cookies.get(self._cookie, ""), _derived(self._token, "cookie"))
+            known = _same(request.scope["root_path"], self._entrance)
+            known &= _same(request.cookies.get(_COOKIE, ""), _derived(self._token, "cookie"))
         if not known:
             raise _Unknown(
                 "Open the link that synth serve printed, or send its token as Authorization: Bearer TOKEN."
             )
 
-    def _log_in(self, request: Request) -> Response:
+    def _log_in(self, request: Request, path: str) -> Response:
         """Swap the token in a link for a cookie, and take it out of the address bar."""
         if not _same(request.query_params["token"], self._token):
             raise _Unknown("This link is not from the running service. Use the one that synth serve printed.")
-        path = quote("/" + request.scope["path"].lstrip("/"))
+        path = quote(f"{self._entrance}/{path.lstrip('/')}")
         query = urlencode([pair for pair in request.query_params.multi_items() if pair[0] != "token"])
         response = RedirectResponse(f"{path}?{query}" if query else path, 303)
-        response.set_cookie(self._cookie, _derived(self._token, "cookie"), httponly=True, samesite="strict")
+        # A strict cookie would be held back after this redirect, if the link was clicked on another site.
+        session = _derived(self._token, "cookie")
+        response.set_cookie(_COOKIE, session, path=self._entrance, httponly=True, samesite="lax")
         return response
+
+
+def _turned_away(request: Request, refusal: Refusal) -> Response:
+    if "text/html" in request.headers.get("accept", ""):
+        response: Response = show("closed", refusal.status, cause=str(refusal))
+    else:
+        response = JSONResponse({"detail": str(refusal)}, refusal.status)
+    if refusal.status == 401:
+        response.headers["WWW-Authenticate"] = "Bearer"
+    return response
 
 
 def _derived(token: str, purpose: str) -> str:
@@ -133,8 +154,10 @@ async def _read_body(request: Request) -> bytes:
         body += chunk
         if len(body) > BODY_BYTES:
             raise too_large
-    if not body or "json" not in request.headers.get("content-type", "json").lower():
-        return bytes(body)
+    if not body:
+        return b""
+    if "json" not in request.headers.get("content-type", "json").lower():
+        raise Refusal("Send the body as JSON, with Content-Type: application/json, as curl --json does.")
     try:
         content = orjson.loads(body)
     except orjson.JSONDecodeError as error:

@@ -10,6 +10,7 @@ from fastapi.concurrency import run_in_threadpool
 from fastapi.responses import StreamingResponse
 
 from synth.catalog import JOBS, TOOLS
+from synth.errors import InputError
 from synth.server.guard import stated_length
 from synth.server.schemas import ACTIVE, JobView, Offer, Submission, Upload
 from synth.server.service import Service, TheService
@@ -45,6 +46,8 @@ async def upload(
     service: TheService,
 ) -> Upload:
     """Store the body, which is the file's bytes. The same file again gets the same id."""
+    if request.headers.get("content-type", "").lower().startswith("multipart/"):
+        raise InputError("The body is a form. Send the file's bytes alone, as curl --data-binary @FILE does.")
     check_size(stated_length(request))
     with service.uploads.receive(name) as incoming:
         async for chunk in request.stream():

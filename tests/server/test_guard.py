@@ -26,13 +26,31 @@ def test_only_health_answers_without_the_token(common, stranger):
 
 def test_the_link_swaps_the_token_for_a_cookie(common, stranger):
     reply = stranger.get(f"{common.url}//docs?a=1&token={common.token}")
-    assert (reply.status_code, reply.headers["location"]) == (303, "/docs?a=1")
+    root = reply.headers["location"].removesuffix("/docs?a=1")
     cookie = reply.headers["set-cookie"]
-    assert "HttpOnly" in cookie and "SameSite=strict" in cookie and common.token not in cookie
-    assert stranger.get("/jobs").status_code == 200
+    assert "HttpOnly" in cookie and f"Path={root};" in cookie and common.token not in cookie + root
+    assert stranger.get(f"{root}/jobs").status_code == 200
+    assert httpx2.get(f"{common.url}{root}/jobs", trust_env=False).status_code == 401
+    earlier = f"/s/{'0' * 24}"
+    for path in ("/jobs", f"{earlier}/jobs"):
+        assert stranger.get(path, headers={"Cookie": cookie.partition(";")[0]}).status_code == 401
+    assert stranger.get(f"{earlier}/new?token={common.token}").headers["location"] == f"{root}/new"
     as_token = {"Authorization": f"Bearer {next(iter(stranger.cookies.values()))}"}
-    assert stranger.get("/jobs", headers=as_token).status_code == 401
+    assert stranger.get(f"{root}/jobs", headers=as_token).status_code == 401
     assert common.token not in common.log.read_text()
+
+
+def test_a_browser_without_the_cookie_is_told_what_to_do(stranger):
+    reply = stranger.get("/", headers={"Accept": "text/html,*/*"})
+    assert reply.status_code == 401 and "<h1>Open this page by its link" in reply.text
+    assert "/s/" not in reply.text
+
+
+def test_a_form_is_taken_neither_for_a_file_nor_for_a_recipe(common):
+    reply = common.client.post("/uploads?name=a.csv", files={"file": b"prompt\nWhy?\n"})
+    assert reply.status_code == 422 and "--data-binary" in reply.text
+    reply = common.client.post("/jobs", data={"job": "clean"})
+    assert reply.status_code == 422 and "Content-Type" in reply.text
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,8 @@ import csv
 import io
 import re
 import shutil
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import orjson
 import pytest
@@ -56,7 +58,7 @@ def refusals():
 def page(site, model, browser, refusals):
     """Logged in. The test fails if anything leaves the service's origin, or the console shows an error."""
     model.script = judged.grading
-    context = browser.new_context(base_url=site.url)
+    context = browser.new_context()
     context.set_default_timeout(PATIENCE)
     page, asked, errors = context.new_page(), [], []
     context.on("request", lambda request: asked.append(request.url))
@@ -67,6 +69,11 @@ def page(site, model, browser, refusals):
     context.close()
     assert [url for url in asked if not url.startswith(f"{site.url}/")] == []
     assert [error for error in errors if not any(f"status of {code}" in error for code in refusals)] == []
+
+
+def go(page, path):
+    """To a path under the page's own."""
+    page.goto(re.match(r".*/s/\w+", page.url)[0] + path)
 
 
 def file_of(rows, name="rows.jsonl"):
@@ -162,7 +169,7 @@ def test_a_verdict_by_keyboard_changes_the_data_and_can_be_undone(page, site):
         return page.locator("#work h2").first.inner_text().split()[0]
 
     before = kept()
-    page.goto(f"/runs/{run}/review")
+    go(page, f"/runs/{run}/review")
     sign(page, "first")
     first = shown()
     page.keyboard.press("n")
@@ -190,7 +197,7 @@ def test_a_verdict_by_keyboard_changes_the_data_and_can_be_undone(page, site):
 def test_rows_are_found_and_shown_with_their_relatives(page, site):
     rows = judged.make_rows(60)
     run = site.run(job="judge", judge=JUDGE, files=[*rows, rows[3] | {"id": "copy"}])["id"]
-    page.goto(f"/runs/{run}/rows")
+    go(page, f"/runs/{run}/rows")
     expect(page.locator(".found")).to_have_count(50)
     page.keyboard.press("ArrowRight")
     expect(page.locator(".found")).to_have_count(11)
@@ -202,7 +209,7 @@ def test_rows_are_found_and_shown_with_their_relatives(page, site):
     page.keyboard.type("no such words\n")
     expect(page.get_by_text("No rows found")).to_be_visible()
 
-    page.goto(f"/runs/{run}")
+    go(page, f"/runs/{run}")
     click(page, "exact duplicate · 1", "link")
     page.locator(".found").click()
     expect(page.get_by_role("region", name="The row that it repeats")).to_contain_text(rows[3]["response"])
@@ -210,7 +217,7 @@ def test_rows_are_found_and_shown_with_their_relatives(page, site):
     expect(page.locator(".opinion")).to_contain_text("So it is.")
 
     run = site.run(job="generate", method="evol", n=3, model="openai/writer", judge=JUDGE)["id"]
-    page.goto(f"/runs/{run}/rows?state=kept")
+    go(page, f"/runs/{run}/rows?state=kept")
     page.locator(".found").last.click()
     expect(page.locator(".lineage li")).to_have_count(3)
     expect(page.locator(".lineage")).not_to_contain_text("not found")
@@ -226,7 +233,7 @@ def test_a_pair_is_labelled_without_a_sign_of_its_chosen_side(page, site):
         for row in judged.make_pairs(10)
     ]
     run = site.run(job="pairs", judge=JUDGE, probes=False, files=pairs)["id"]
-    page.goto(f"/runs/{run}/gold")
+    go(page, f"/runs/{run}/gold")
     draw(page, 10)
     sign(page, "first")
     pressed = []
@@ -255,9 +262,34 @@ def test_a_running_job_is_followed_paused_resumed_and_cancelled(page, site, mode
     state_is(page, "cancelled")
 
 
+def test_another_server_on_this_host_is_sent_no_cookie_and_may_hold_the_link(page, site):
+    cookies = []
+
+    class Neighbour(BaseHTTPRequestHandler):
+        def do_GET(self):
+            cookies.append(self.headers["Cookie"])
+            self.send_response(200)
+            self.send_header("Content-Type", "text/html")
+            self.end_headers()
+            self.wfile.write(f'<a href="{site.link}">Open</a>'.encode())
+
+    go(page, f"/runs/{site.run(job='clean', files=judged.make_rows(3))['id']}/review")
+    sign(page, "first")
+    with page.context.browser.new_context(storage_state=page.context.storage_state()) as context:
+        visitor = context.new_page()
+        with ThreadingHTTPServer(("127.0.0.1", 0), Neighbour) as neighbour:
+            threading.Thread(target=neighbour.serve_forever).start()
+            for address in ("127.0.0.1:{}/", "127.0.0.1:{}/s/", "localhost:{}/"):
+                visitor.goto("http://" + address.format(neighbour.server_port))
+            neighbour.shutdown()
+        assert len(context.cookies()) == 2 and set(cookies) == {None}
+        click(visitor, "Open", "link")  # From another site.
+        assert visitor.title() == "Runs · synthjudge"
+
+
 def test_what_goes_wrong_is_said_in_place(page, refusals):
     refusals += [422, 404]
-    page.goto("/new")
+    go(page, "/new")
     page.get_by_label("Upload files").set_input_files(file_of(judged.make_rows(3)))
     for settings, cause in (("limit: [", "line 1: not valid YAML"), ("treshold: 1", '"threshold"')):
         page.get_by_label("More settings").fill(settings)
@@ -268,7 +300,7 @@ def test_what_goes_wrong_is_said_in_place(page, refusals):
     click(page, "Start this job")
     expect(page.locator(".funnel tr").first).to_have_text(re.compile(r"read\s+2"))
 
-    page.goto("/runs/missing/rows")
+    go(page, "/runs/missing/rows")
     expect(page.get_by_role("main")).to_contain_text('There is no job "missing"')
 
 
@@ -295,7 +327,7 @@ def test_hostile_text_stays_text_in_every_view_and_the_report(page, site, model)
         assert all(part in page.locator("main").text_content() for part in parts), page.url
 
     model.script = judging
-    page.goto("/new")
+    go(page, "/new")
     page.get_by_label("Upload files").set_input_files(file_of([*rows, nameless], f"{short}.jsonl"))
     page.get_by_label("More settings").fill("similarity: 0.99")
     page.get_by_label("Name of the run").fill("hostile")
@@ -317,25 +349,25 @@ def test_hostile_text_stays_text_in_every_view_and_the_report(page, site, model)
     page.keyboard.press("r")
     expect(page.locator(".as-written").first).to_be_visible()
 
-    page.goto("/runs/hostile/review")
+    go(page, "/runs/hostile/review")
     sign(page, short)
     expect(page.locator(".opinion p")).to_have_text(text)
     page.get_by_label("Note").fill(text)
     page.keyboard.press("Escape")
     press(page, "d")
     stays_text(text)
-    page.goto("/runs/hostile/rows?reason=review: by a person")
+    go(page, "/runs/hostile/rows?reason=review: by a person")
     page.locator(".found").click()
     expect(page.locator(".notice.busy")).to_have_text(f"{short} said drop{text}")
     stays_text()
 
-    page.goto("/runs/hostile/gold")
+    go(page, "/runs/hostile/gold")
     draw(page, 3)
     press(page, "g")
     expect(page.locator("bdi")).to_have_text(short)
     stays_text(text)
     for view, parts in (("/", []), ("/new", [f"{short}.jsonl"]), ("/runs/hostile", [f"by {short}"])):
-        page.goto(view)
+        go(page, view)
         stays_text(*parts)
 
     page.get_by_label("Export format").select_option("csv")
@@ -343,6 +375,6 @@ def test_hostile_text_stays_text_in_every_view_and_the_report(page, site, model)
     cells = [cell for row in csv.reader(io.StringIO(download(page, "Download the export"))) for cell in row]
     assert any("{{7*7}}" in cell for cell in cells) and not any(cell.startswith("=") for cell in cells)
 
-    page.goto("/jobs/hostile/files/report.html")
+    go(page, "/jobs/hostile/files/report.html")
     stays_text(text, f"by {short}")
     assert page.locator("script").count() == 0

@@ -118,7 +118,7 @@ def test_more_settings_are_yaml_or_json(text):
     [
         ("limit: 5\nn: [", "line 2"),
         ("--limit 5", "one a line"),
-        ("a: &a [1]\nb: *a", "aliases"),
+        ("a: &a [1, *a]", "values"),
         ("[" * 500, "nested"),
         ("seed: 2027-13-45", "cannot be read"),
         ("seed: !!binary aGk=", "cannot be read"),

@@ -7,9 +7,8 @@ from typing import Any, Literal
 import orjson
 import yaml
 
-from synth.assets import Assets
+from synth.assets import Assets, check_yaml
 from synth.errors import InputError
-from synth.server.limits import NESTING
 
 EXPORT_FORMATS = {
     "trl": "TRL",
@@ -75,7 +74,7 @@ def read_settings(text: str) -> Any:
     if text.lstrip().startswith("{"):
         text = text.replace("\t", " ")  # JSON may be indented with tabs, and YAML may not.
     try:
-        _check_size(text)
+        check_yaml(text, "More settings")
         settings = yaml.safe_load(text) or {}
         if not isinstance(settings, dict):
             raise InputError('More settings: write one a line, as in "threshold: 0.8".')
@@ -85,13 +84,3 @@ def read_settings(text: str) -> Any:
         raise InputError(f"More settings, line {line}: not valid YAML or JSON: {error.problem}.") from None
     except (yaml.YAMLError, ValueError, TypeError) as error:
         raise InputError(f"More settings: a value cannot be read ({error}). Put it in quotes.") from None
-
-
-def _check_size(text: str) -> None:
-    depth = 0
-    for event in yaml.parse(text, Loader=yaml.SafeLoader):
-        depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-        if depth > NESTING:
-            raise InputError(f"More settings: nested more than {NESTING} levels deep. Flatten them.")
-        if isinstance(event, yaml.AliasEvent):  # A few lines of them can stand for gigabytes.
-            raise InputError("More settings: YAML aliases are not read here. Write the value out.")

@@ -1,6 +1,7 @@
 """Turns a view's values into a page, and a refusal into a page that explains it."""
 
 from collections.abc import Callable, Coroutine
+from contextvars import ContextVar
 from functools import cache
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -21,6 +22,9 @@ from synth.server.pages.turns import Reading
 from synth.server.schemas import ACTIVE
 from synth.server.service import the_service
 
+_ROOT = ContextVar("root", default="")
+"""The path under which the browser has the page, and so the start of each link."""
+
 
 def show(view: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     """Every value is escaped."""
@@ -34,6 +38,7 @@ class PageRoute(APIRoute):
         handle = super().get_route_handler()
 
         async def explained(request: Request) -> Response:
+            _ROOT.set(request.scope["root_path"])
             try:
                 return await handle(request)
             except SynthError as error:
@@ -51,7 +56,7 @@ def _pages() -> jinja2.Environment:
     pages = environment(jinja2.PackageLoader("synth.server.pages"))
     pages.filters.update(code=markup.code, json=_json, segment=_segment, record=from_row, reading=Reading)
     pages.filters["score"] = "{:.3g}".format
-    pages.globals.update(ACTIVE=ACTIVE, query=_query)
+    pages.globals.update(ACTIVE=ACTIVE, query=_query, root=_ROOT.get)
     return pages
 
 

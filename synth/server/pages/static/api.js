@@ -2,10 +2,13 @@
 
 const GONE = "The service does not answer. Is synth serve still running?";
 
+/** The path under which this browser has the service. Every address starts with it. */
+export const ROOT = new URL("..", import.meta.url).pathname.slice(0, -1);
+
 /** The reply's JSON. Throws an Error that holds the service's own words. */
-export async function send(method, url, body) {
+export async function send(method, route, body) {
   const isJson = body !== undefined && !(body instanceof Blob);
-  const reply = await reach(url, {
+  const reply = await reach(ROOT + route, {
     method,
     body: isJson ? JSON.stringify(body) : body,
     headers: { "Content-Type": isJson ? "application/json" : "application/octet-stream" },

@@ -1,4 +1,4 @@
-// Sends a form with data-send="METHOD URL" as JSON, its files uploaded first.
+// Sends a form with data-send="METHOD ROUTE" as JSON, its files uploaded first.
 //
 //   data-confirm    a question to ask first
 //   data-opens-job  go to the job that comes back, instead of refreshing this view
@@ -7,7 +7,7 @@
 //
 // A button's own data-send or data-next goes before its form's.
 
-import { complain, refresh, send } from "./api.js";
+import { ROOT, complain, refresh, send } from "./api.js";
 
 let busy = false;
 
@@ -23,10 +23,10 @@ document.addEventListener("submit", async (event) => {
   complain(null, form);
   say(form, options.meanwhile ?? "");
   try {
-    const [method, url] = options.send.split(" ");
-    const reply = await send(method, url, method === "DELETE" ? undefined : await bodyOf(form, button));
+    const [method, route] = options.send.split(" ");
+    const reply = await send(method, route, method === "DELETE" ? undefined : await bodyOf(form, button));
     if ("opensJob" in options) {
-      location.assign(`/runs/${encodeURIComponent(reply.id)}`);
+      location.assign(`${ROOT}/runs/${encodeURIComponent(reply.id)}`);
     } else {
       await refresh(options.next);
       if (options.next) {
@@ -95,6 +95,6 @@ document.addEventListener("submit", (event) => {
   if (!event.target.matches("[data-signs]")) return;
   event.preventDefault();
   const name = encodeURIComponent(event.target.elements.person.value.trim());
-  document.cookie = `synth-person=${name}; path=/; max-age=31536000; samesite=strict`;
+  document.cookie = `synth-person=${name}; path=${ROOT}/; max-age=31536000; samesite=lax`;
   location.reload();
 });

@@ -1,6 +1,6 @@
 // Keeps a view up to date. An element with data-follow names a job's event stream; data-poll has none.
 
-import { complain, refresh } from "./api.js";
+import { ROOT, complain, refresh } from "./api.js";
 
 const PAUSE = 1000, POLL = 3000; // Milliseconds.
 let stream = null, due = false, busy = false, broken = false;
@@ -28,7 +28,7 @@ async function update() {
 function follow() {
   const url = document.hidden ? undefined : document.querySelector("[data-follow]")?.dataset.follow;
   if (url && !stream) {
-    stream = new EventSource(url);
+    stream = new EventSource(ROOT + url);
     stream.onmessage = stream.onerror = update;
   } else if (!url && stream) {
     stream.close();
