@@ -127,6 +127,7 @@ def test_an_answer_may_draw_on_a_part_in_few_words():
         "A shed may be no taller than two metres, must be of wood, and needs the secretary's consent.",
         "The taps are turned off from November until March. Hoses are banned, so all carry watering cans.",
     ]
+    parts = [f"{part} That is the rule." for part in parts]
     document = "".join(f"# Part\n\n{part}\n\n" for part in parts)
     question, ends = "How much more is a full plot, and what if the taps are off?", parts[::2]
     assert unused_part("A full plot is 18 pounds more. Carry cans.", question, ends, document) is None
