@@ -6,7 +6,7 @@ undefined, such as a correlation between constants, is None.
 
 from collections import Counter
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -85,13 +85,18 @@ def labeller_agreement(ratings: Sequence[Sequence[Hashable]], confidence: float 
     sizes = counts.sum(1)
     matching = (counts * (counts - 1)).sum(1) / (sizes * (sizes - 1))
 
+    def by_chance(rows: Ints) -> float:
+        return float(((counts[rows].sum(0) / sizes[rows].sum()) ** 2).sum())
+
     def kappa(rows: Ints) -> float:
-        by_chance = ((counts[rows].sum(0) / sizes[rows].sum()) ** 2).sum()
-        return float(1 - (1 - matching[rows].mean()) / (1 - by_chance))
+        return float(1 - (1 - matching[rows].mean()) / (1 - by_chance(rows)))
 
     numbers = np.arange(len(counts))
-    raw = bootstrap(lambda rows: matching[rows].mean(), numbers, confidence)
-    return Agreement(raw, bootstrap(kappa, numbers, confidence))
+    raw = share(matching, numbers, confidence) if len(numbers) > 1 else None
+    corrected = bootstrap(kappa, numbers, confidence)
+    if raw and corrected and raw.value == 1:  # No resample holds a disagreement, however few the rows.
+        corrected = replace(corrected, low=max(-1.0, 1 - (1 - raw.low) / (1 - by_chance(numbers))))
+    return Agreement(raw, corrected)
 
 
 def rank_correlation(

@@ -80,8 +80,8 @@ def lower_limit(hits: float, rows: float, risk: float) -> float:
     return float(betaincinv(hits, rows - hits + 1, risk)) if hits else 0.0
 
 
-def share(flags: Flags, prompts: Ints, confidence: float) -> Estimate | None:
-    """The share of true flags, or None if there are no rows."""
+def share(flags: Flags | Floats, prompts: Ints, confidence: float) -> Estimate | None:
+    """The share of true flags, or None if there are no rows. A flag may be true in part, from 0 to 1."""
     if not len(flags):
         return None
     value = float(flags.mean())

@@ -43,6 +43,12 @@ def test_labellers_are_compared_where_a_row_has_several():
     assert result.kappa.value == pytest.approx(1 / 3)
 
 
+def test_labellers_who_agree_on_a_few_rows_are_not_taken_to_agree_always():
+    result = labeller_agreement([["A", "A"], ["B", "B"]] * 6)
+    assert result.agreement.low == pytest.approx(0.05 ** (1 / 12))
+    assert result.kappa.low == pytest.approx(2 * result.agreement.low - 1)
+
+
 def test_thresholds_and_bins_keep_ties_together_and_never_keep_a_failed_floor():
     scores, good = [-np.inf, 0.5, 0.5, 1, 1], [True, False, True, True, True]
     cuts = by_threshold(scores, good)
