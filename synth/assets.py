@@ -15,6 +15,7 @@ from synth.errors import InputError
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEEPEST, _MOST_VALUES = 64, 500_000
+_TEXT_PER_VALUE = 50  # Characters.
 
 
 @dataclass(frozen=True)
@@ -72,7 +73,10 @@ def check_yaml(text: str, place: object) -> None:
             # An alias that has no size yet stands inside what it names, and so has no end.
             is_endless = isinstance(event, yaml.AliasEvent) and any(event.anchor == at for at, _ in opened)
             values += sizes.get(event.anchor, 1) if isinstance(event, yaml.AliasEvent) else 1
-            if isinstance(event, yaml.CollectionStartEvent):
+            if isinstance(event, yaml.ScalarEvent):  # Written out, each alias of a long text is a copy.
+                sizes[event.anchor] = 1 + len(event.value) // _TEXT_PER_VALUE
+                values += sizes[event.anchor] - 1
+            elif isinstance(event, yaml.CollectionStartEvent):
                 opened.append((event.anchor, values))
             elif isinstance(event, yaml.CollectionEndEvent):
                 anchor, before = opened.pop()

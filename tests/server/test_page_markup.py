@@ -119,6 +119,7 @@ def test_more_settings_are_yaml_or_json(text):
         ("limit: 5\nn: [", "line 2"),
         ("--limit 5", "one a line"),
         ("a: &a [1, *a]", "values"),
+        pytest.param(f"a: &a {'x' * 9000}\nb: &b [{'*a,' * 600}]\nc: [{'*b,' * 600}]", "values", id="copies"),
         ("[" * 500, "nested"),
         ("seed: 2027-13-45", "cannot be read"),
         ("seed: !!binary aGk=", "cannot be read"),
