@@ -14,13 +14,12 @@ from pydantic import BaseModel, Field
 from synth.formats.export.card import CARD
 from synth.formats.export.folder import is_ours
 from synth.formats.sources import MANIFEST
-from synth.jobs.reviewing.stored import steps_of
+from synth.jobs.reviewing.exports import EXPORT, exporting_folder, is_outdated
 from synth.run.folder import REPORT, SUMMARY, catch_up
-from synth.server.limits import NotFound
+from synth.server.limits import Conflict, NotFound
 from synth.server.runs import is_plain_file
 from synth.server.service import TheService
 
-_EXPORT = "export"
 _CHUNK = 1 << 20
 _SERVED = {".jsonl", ".json", ".html", ".csv", ".xlsx", ".md", ".parquet"}
 """Not the databases, which cannot be copied whole while they are being written."""
@@ -48,6 +47,8 @@ def download(job_id: str, name: str, service: TheService) -> Response:
     catch_up(folder)
     if not (path := _files(folder).get(name)):
         raise NotFound(f'Job "{job_id}" has no file "{name[:100]}". GET /jobs/{job_id}/files lists them.')
+    if path.parent.name == EXPORT and path.parent != folder:
+        _check_export(folder)
     if name in (SUMMARY, REPORT):  # Their notes and messages may hold paths.
         kind = "text/html" if name == REPORT else "application/json"
         return Response(service.scrub(path.read_text("utf-8", "replace")), media_type=kind)
@@ -57,19 +58,28 @@ def download(job_id: str, name: str, service: TheService) -> Response:
 @router.get("/jobs/{job_id}/export", response_class=Response, responses=_ANY_FILE)
 def download_export(job_id: str, service: TheService, card: bool = False) -> Response:
     """What an export job or step wrote: its one file, or a zip of several. `card` adds card and manifest."""
-    folder = service.folder(job_id)
-    files = next(filter(None, (_exported(each / _EXPORT) for each in [folder, *steps_of(folder)[::-1]])), [])
+    exporting = exporting_folder(service.folder(job_id))
+    files = _exported(exporting / EXPORT) if exporting else []
     files = [path for path in files if card or path.name not in (CARD, MANIFEST)]
-    if not files:
+    if not (exporting and files):
         raise NotFound(f'Job "{job_id}" has no export. Submit an export job, with this one as its "files".')
+    _check_export(exporting)
     if len(files) == 1:
         return _attachment(files[0])
     return StreamingResponse(_zipped(files), media_type="application/zip", headers=_named(f"{job_id}.zip"))
 
 
+def _check_export(exporting: Path) -> None:
+    if is_outdated(exporting):
+        raise Conflict(
+            "People have changed which rows are kept since this export was written. Resume the job to write "
+            "it anew, or if the command made it, run that again."
+        )
+
+
 def _files(folder: Path) -> dict[str, Path]:
     own = [path for path in sorted(folder.glob("[!.]*")) if path.suffix in _SERVED and is_plain_file(path)]
-    return {path.relative_to(folder).as_posix(): path for path in own + _exported(folder / _EXPORT)}
+    return {path.relative_to(folder).as_posix(): path for path in own + _exported(folder / EXPORT)}
 
 
 def _exported(export: Path) -> list[Path]:

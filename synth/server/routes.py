@@ -99,7 +99,7 @@ def pause(job_id: str, service: TheService) -> JobView:
 
 @router.post("/jobs/{job_id}/resume", tags=["jobs"])
 def resume(job_id: str, service: TheService) -> JobView:
-    """Queue a paused, stopped or failed job again. Nothing that it has stored is paid for twice."""
+    """Queue a job again, also one that is done. Nothing that it has stored is paid for twice."""
     return service.resume(job_id)
 
 

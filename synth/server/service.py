@@ -99,9 +99,10 @@ class Service:
         return self._stop(job_id, "cancelled")
 
     def resume(self, job_id: str) -> JobView:
+        """A job that is done runs again too, so that its export and its count follow people's verdicts."""
         with self._lock:
             view = self.describe(job_id)
-            if view.state not in ("paused", "stopped", "failed"):
+            if view.state in (*ACTIVE, "cancelled"):
                 raise Conflict(f'Job "{job_id}" is {view.state}, so it cannot be resumed.')
             if not (entry := self._entries.get(job_id)):
                 raise Conflict(f'"{job_id}" was made by the command. Run that again to carry on.')

@@ -111,7 +111,9 @@ def test_a_failure_names_its_cause_but_no_key_or_path_and_can_be_resumed(common)
     common.provider.script = None
     assert common.client.post(f"/jobs/{job['id']}/resume").status_code == 200
     assert common.wait(job["id"])["state"] == "done"
-    assert common.client.post(f"/jobs/{job['id']}/resume").status_code == 409
+    paid = common.provider.counts["requests"]
+    assert common.client.post(f"/jobs/{job['id']}/resume").status_code == 200
+    assert common.wait(job["id"])["state"] == "done" and common.provider.counts["requests"] == paid
 
     refused = common.client.post("/jobs", json={"job": "judge", "rubric": common.upload("a: [", "r.yaml")})
     assert refused.json()["detail"].startswith('"rubric": r.yaml, line 2: not valid YAML')

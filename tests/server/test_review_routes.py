@@ -1,6 +1,7 @@
 import orjson
+import pytest
 
-from tests.jobs.reviewing.reviewed import chat
+from tests.jobs.reviewing.reviewed import chat, sentence
 
 
 def test_rows_are_checked_labelled_and_decided_anew_over_http(service, provider):
@@ -34,3 +35,33 @@ def test_rows_are_checked_labelled_and_decided_anew_over_http(service, provider)
     assert (outcome["applied"], outcome["kept"]) == (True, 44)
     assert get(job).json()["summary"]["calibration"]["certified"]
     assert provider.counts["requests"] == calls
+
+
+@pytest.mark.parametrize("checked", ["the exported job", "the recipe", "an early step"])
+def test_an_export_is_not_given_out_once_a_person_has_overruled_its_rows(common, checked):
+    rows, export = [chat(at, id=at) for at in range(5)], {"job": "export", "format": "trl"}
+    if checked == "the exported job":
+        source = common.run(job="clean", files=rows)["id"]
+        job = common.run(files=source, **export)["id"]
+    else:
+        steps = [{"job": "clean"}, {"job": "judge", "judge": "openai/judge"}, export]
+        job = common.run(files=rows, steps=steps)["id"]
+        source = job if checked == "the recipe" else f"{job}~steps~clean"
+    get, post, calls = common.client.get, common.client.post, common.provider.counts["requests"]
+
+    def give(keep):
+        ref = get(f"/jobs/{source}/rows", params={"q": sentence(0)}).json()["rows"][0]["ref"]
+        assert post(f"/jobs/{source}/rows/{ref}/verdict", json={"keep": keep, "who": "model"}).is_success
+
+    give(True)
+    assert len(get(f"/jobs/{job}/export").text.splitlines()) == 5
+    for keep, count in ((False, 4), (None, 5)):
+        give(keep)
+        assert get(f"/jobs/{job}/export").status_code == 409
+        assert "The export is out of date" in get(f"/runs/{job}").text
+        holder = job if checked == "the exported job" else f"{job}~steps~export"
+        assert get(f"/jobs/{holder}/files/export/train.jsonl").status_code == 409
+        post(f"/jobs/{job}/resume")
+        assert common.wait(job)["state"] == "done"
+        assert len(get(f"/jobs/{job}/export").text.splitlines()) == count
+    assert common.provider.counts["requests"] == calls

@@ -209,6 +209,11 @@ class Judging:
     def _waiver(self) -> str | None:
         if not self._filtering:
             return "no row was filtered out. synth.passed marks those that reach the threshold."
+        if self._by_gold and self._job.has_own_gold and self._population is None:
+            return (
+                "this job can go on to other rows than those that the gold was drawn from, so only its "
+                "threshold is used. For a guarantee, judge its rows in a job of their own, and label there."
+            )
         return None if self._by_gold else "--threshold decides what passes, and the gold does not."
 
     def _uncalibrated(self) -> str:

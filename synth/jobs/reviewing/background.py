@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeAlias
 
-Chore: TypeAlias = Callable[[Path], None]
+Chore: TypeAlias = Callable[[Path], object]
 
 _threads: dict[tuple[Chore, Path], threading.Thread] = {}
 _wanted: set[tuple[Chore, Path]] = set()

@@ -29,8 +29,9 @@ import orjson
 
 from judges.agreement import Agreement, labeller_agreement
 from synth.errors import InputError
+from synth.jobs.pairing.making import SOURCES
 from synth.jobs.reviewing.labelling import Label, Plan, Tally, current_plan, tallies
-from synth.jobs.reviewing.sample import draw, frame_of, lens_of
+from synth.jobs.reviewing.sample import draw, frame_if_ready, frame_of, lens_of
 from synth.jobs.reviewing.stored import judged_folder
 from synth.records import Message
 from synth.run.folder import is_in_use, saved_summary
@@ -40,6 +41,8 @@ from synth.run.reviews import content_key, opened, record_of
 from synth.run.writer import write_whole
 
 LARGEST = 5000
+MAKING = ("generate", "fill")
+"""The jobs that make the rows that they judge."""
 _ENDED = ("done", "incomplete", "uncertified", "exhausted", "collapsed")
 _RESERVED = 300  # Seconds for which a row that one person is shown goes to no other, while there are more.
 _SAID = ("role", "content", "tool_calls", "tool_call_id")
@@ -117,9 +120,9 @@ def progress(folder: Path) -> Progress:
     fault = why_not_now(judged)
     frame = None if fault else frame_of(judged)
     if not plan:
-        if not frame or not frame.places:
+        if not frame or not frame.size:
             return Progress("unavailable", fault or "No row reached the judge as one answer or one pair.")
-        return Progress("new", None, len(frame.places), lens_of(judged).pairs)
+        return Progress("new", None, frame.size, lens_of(judged).pairs)
     labelled = sum(bool(row.votes) for row in rows)
     stage: Stage = "decided" if looked == plan.round else "complete" if labelled == len(rows) else "labelling"
     if frame and frame.digest != plan.frame:
@@ -128,7 +131,7 @@ def progress(folder: Path) -> Progress:
     return Progress(
         stage=stage,
         message=fault,
-        population=len(frame.places) if frame else plan.population,
+        population=frame.size if frame else plan.population,
         pairs=plan.pairs,
         plan=plan,
         wanted=len(rows),
@@ -157,7 +160,7 @@ def begin(folder: Path, size: int = 300, precision: float = 0.9, confidence: flo
         # A new seed only for other rows: drawing again and again would let one choose the sample.
         frame = frame_of(judged)
         seed, number = int(frame.digest[:12], 16), before.number + 1 if before else 1
-        plan = Plan(number, size, precision, confidence, seed, now.pairs, len(frame.places), frame.digest, 1)
+        plan = Plan(number, size, precision, confidence, seed, now.pairs, frame.size, frame.digest, 1)
         db.execute("INSERT INTO plans VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)", astuple(plan))
         drawn = [
             (number, item, content_key(record), line_of(record.to_row()))
@@ -245,6 +248,18 @@ def gold_text(db: sqlite3.Connection, plan: Plan) -> bytes:
         line_of(orjson.loads(line) | {"label": row.decision(plan.pairs), "labels": row.sure})
         for row, (line,) in zip(tallies(db, plan), lines, strict=False)
     )
+
+
+def is_being_counted(folder: Path) -> bool:
+    """Whether `progress` would have to wait for a large run to be read. That is then under way."""
+    judged = judged_folder(folder)
+    return bool(judged and not why_not_now(judged) and not frame_if_ready(judged))
+
+
+def gives_no_guarantee(folder: Path) -> bool:
+    """Whether the job makes the rows or answers that it judges, so that gold can only set its threshold."""
+    summary = saved_summary(judged_folder(folder) or folder)
+    return summary.get("job") in MAKING or summary.get("pairs", {}).get("method") in SOURCES
 
 
 def gold_folder(folder: Path) -> Path:

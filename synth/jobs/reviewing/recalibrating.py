@@ -155,7 +155,7 @@ async def _replay(
 ) -> tuple[dict[str, Any], Counter[str]]:
     """Run a job on stored replies. Returns its summary, and the calls that it wanted, by stage."""
     refused: Counter[str] = Counter()
-    makes = recipe.job in ("generate", "fill")
+    makes = recipe.job in gold.MAKING
     terms = Terms(stand_in=lambda settings: _Unpaid(settings, refused, makes))
     recipe = recipe.without_keys() if isinstance(recipe, CallingRecipe) else recipe
     try:

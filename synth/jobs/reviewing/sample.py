@@ -3,13 +3,14 @@
 import hashlib
 import random
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import orjson
 
 from synth.jobs.judging.bench import LENS
 from synth.jobs.judging.lens import Lens, is_reversed, sides_of
+from synth.jobs.reviewing.background import in_background
 from synth.jobs.reviewing.index import indexed
 from synth.records import Record
 from synth.run.folder import reading, saved_summary
@@ -17,6 +18,7 @@ from synth.run.overrides import GATE, OVERRIDES
 from synth.run.reviews import record_of
 from synth.run.writer import REVISION
 
+_A_MOMENT = 0.08  # Seconds.
 _AFTER_JUDGING = ("judge", "balance", GATE)
 _ROW = "CAST(line AS TEXT)"
 _REACHED = f"""
@@ -31,7 +33,7 @@ _TWO_SIDED = f"json_type({_ROW}, '$.chosen') = 'array' OR json_array_length({_RO
 class Frame:
     """The rows that gold can be drawn from."""
 
-    places: list[int]
+    size: int
     digest: str
     """Stays the same while the run judges the same rows, at any threshold."""
 
@@ -46,14 +48,31 @@ def lens_of(folder: Path) -> Lens:
     return Lens.of(sees, None, (), summary["job"] == "pairs")
 
 
+_frames: dict[Path, tuple[object, Frame]] = {}
+"""Each folder's latest, after the version of the rows that it is of."""
+
+
 def frame_of(folder: Path) -> Frame:
-    with reading(folder) as journal:
-        return _frame(folder, (journal.get(REVISION), journal.last_place("rows")))
+    """The first call reads the whole run."""
+    if frame := _known(folder):
+        return frame
+    version = _version(folder)
+    size, seqs = _of_reached(folder, "count(*), json_group_array(seq)")
+    frame = Frame(size, hashlib.sha256(seqs.encode()).hexdigest()[:16])
+    _frames[folder] = version, frame
+    return frame
+
+
+def frame_if_ready(folder: Path) -> Frame | None:
+    """None while a large run is being read, in the background."""
+    if not _known(folder):
+        in_background(frame_of, folder).join(_A_MOMENT)
+    return _known(folder)
 
 
 def draw(folder: Path, count: int, seed: int) -> list[Record]:
     """Rows with nothing that tells how they were judged. A pair's sides are ordered by their hashes."""
-    places, lens = frame_of(folder).places, lens_of(folder)
+    places, lens = orjson.loads(_of_reached(folder, "json_group_array(place)")[0]), lens_of(folder)
     drawn = random.Random(seed).sample(places, min(count, len(places)))
     with indexed(folder) as index:
         rows = "SELECT place, line FROM run.rows WHERE place IN (SELECT value FROM json_each(:places))"
@@ -62,21 +81,30 @@ def draw(folder: Path, count: int, seed: int) -> list[Record]:
     return [_blinded(lens.trimmed(record_of(lines[place])), lens) for place in drawn]
 
 
-@lru_cache(maxsize=2)
-def _frame(folder: Path, version: object) -> Frame:
-    """`version` only keeps the cache fresh."""
+def _known(folder: Path) -> Frame | None:
+    version, frame = _frames.get(folder, (None, None))
+    return frame if version == _version(folder) else None
+
+
+def _version(folder: Path) -> object:
+    with reading(folder) as journal:
+        return journal.get(REVISION), journal.last_place("rows")
+
+
+def _of_reached(folder: Path, figures: str) -> tuple[Any, ...]:
+    """Aggregates of the `place` and `seq` of the rows that reached the judge, in the order of their input."""
     where = f"{_REACHED} AND ({_TWO_SIDED})" if lens_of(folder).pairs else _REACHED
     with reading(folder) as journal:
         # A row that a person kept against a gate has not been judged.
         overruled = (journal.get(OVERRIDES) or {}).get("machine", {})
         drops = {place: record_of(line).drop for place, line in overruled.items()}
         unjudged = [at for at, drop in drops.items() if drop and drop.gate not in (*_AFTER_JUDGING, "count")]
-        places, seqs = journal.db.execute(
-            f"""SELECT json_group_array(place), json_group_array(seq) FROM (
+        found = journal.db.execute(
+            f"""SELECT {figures} FROM (
                 SELECT place, seq FROM rows WHERE {where} AND place NOT IN ({",".join(unjudged)}) ORDER BY seq
             )"""
         ).fetchone()
-    return Frame(orjson.loads(places), hashlib.sha256(seqs.encode()).hexdigest()[:16])
+    return tuple(found)
 
 
 def _blinded(record: Record, lens: Lens) -> Record:

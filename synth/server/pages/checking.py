@@ -89,6 +89,8 @@ def label_gold(
 ) -> Response:
     """The template is given the row's text and its place in the sample, and nothing else about it."""
     folder = service.folder(job_id)
+    if gold.is_being_counted(folder):
+        return show("gold", job=service.describe(job_id), person=person, progress=None)
     progress = gold.progress(folder)
     is_open = progress.stage in ("labelling", "complete")
     item = gold.next_item(folder, person) if person and is_open else None
@@ -97,6 +99,7 @@ def label_gold(
         job=service.describe(job_id),
         person=person,
         progress=progress,
+        no_guarantee=gold.gives_no_guarantee(folder),
         scrub=service.scrub,
         largest=gold.LARGEST,
         item=item and item.item,

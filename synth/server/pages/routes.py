@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Body, Response
 
 from synth.catalog import JOBS
+from synth.jobs.reviewing.exports import exporting_folder, is_outdated
 from synth.server.download_routes import list_files
 from synth.server.limits import NotFound
 from synth.server.pages import checking, forms
@@ -43,9 +44,16 @@ def new_job(service: TheService, run: str = "") -> Response:
 @_views.get("/runs/{job_id}")
 def overview(job_id: str, service: TheService) -> Response:
     job = service.describe(job_id)
-    has_files = job.state not in ACTIVE and service.runs.find(job_id)
-    saved = list_files(job_id, service) if has_files else []
-    return show("run", job=job, formats=forms.EXPORT_FORMATS, files=saved)
+    folder = None if job.state in ACTIVE else service.runs.find(job_id)
+    exporting = folder and exporting_folder(folder)
+    return show(
+        "run",
+        job=job,
+        formats=forms.EXPORT_FORMATS,
+        files=list_files(job_id, service) if folder else [],
+        has_export=bool(exporting),
+        is_outdated=exporting and is_outdated(exporting),
+    )
 
 
 @router.post("/settings")

@@ -1,6 +1,7 @@
 import contextlib
 import functools
 import sqlite3
+import threading
 from dataclasses import asdict
 
 import numpy as np
@@ -9,7 +10,7 @@ import pytest
 import synth
 from synth.jobs.judging.calibration import Known, Saved, Target, fit
 from synth.jobs.judging.measuring import Reading
-from synth.jobs.reviewing import checks, gold
+from synth.jobs.reviewing import checks, gold, sample
 from synth.jobs.reviewing.labelling import ROUNDS, Tally
 from synth.jobs.reviewing.recalibrating import recalibrate
 from synth.records import assistant, user
@@ -149,6 +150,15 @@ def test_gold_that_cannot_certify_changes_nothing_and_more_may(run):
         gold.extend(run)
 
 
+def test_a_view_need_not_wait_for_the_rows_to_be_counted(run, monkeypatch):
+    released, count = threading.Event(), sample._of_reached
+    monkeypatch.setattr(sample, "_of_reached", lambda *what: released.wait() and count(*what))
+    assert gold.is_being_counted(run)
+    released.set()
+    assert gold.progress(run).population == 200
+    assert not gold.is_being_counted(run) and not gold.gives_no_guarantee(run)
+
+
 def test_a_sample_of_other_rows_gives_no_promise(run, jsonl):
     gold.begin(run, 80, 0.8)
     label_all(run)
@@ -225,6 +235,7 @@ def test_a_generated_run_ends_short_and_its_command_fills_it(provider, out):
     outcome = recalibrate(out)
     assert outcome.applied
     assert outcome.kept < 50
+    assert gold.gives_no_guarantee(out) and "a job of their own" in outcome.message
     assert "Run the job again to make the rest" in summary(out)["message"]
     assert provider.counts["requests"] == calls
     assert synth.generate(**command).kept == 50
