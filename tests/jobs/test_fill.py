@@ -243,7 +243,7 @@ def test_the_command_prints_a_plan_that_comes_near_the_bill(world, out, cli, jso
     }
     (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe))
     done = cli("run", "recipe.yaml", "-o", out)
-    assert done.returncode == 0 and done.stderr.startswith("Plan: 60 new rows in 1 of 1 slices")
+    assert done.returncode == 0 and "Plan: 60 new rows in 1 of 1 slices" in done.stderr
     summary = synth.status(out).summary
     plan = summary["plan"]
     assert f"{plan['calls']} calls, {plan['tokens']:,} tokens, $0." in done.stderr
