@@ -259,10 +259,11 @@ class Budget:
             waiter.turn.set_result(None)
             return
         refused, self._waiting, self._too_dear = self._too_dear + self._waiting, [], []
-        error = Halted() if self._halt.is_set() else OverBudget(self._explain())
-        for waiter in refused:
-            if not waiter.turn.done():
-                waiter.turn.set_exception(error)
+        # With no one left to tell, the job may have ended and closed its ledger.
+        if turns := [waiter.turn for waiter in refused if not waiter.turn.done()]:
+            error = Halted() if self._halt.is_set() else OverBudget(self._explain())
+            for turn in turns:
+                turn.set_exception(error)
 
     def _explain(self) -> str:
         show = self.allowance.show

@@ -1,5 +1,6 @@
 """A budget is never exceeded, nearly all of it can be used, and it is spent on whole rows."""
 
+import asyncio
 import random
 import subprocess
 import sys
@@ -8,6 +9,10 @@ import time
 import pytest
 
 import synth
+from synth.backends.base import Request
+from synth.backends.billing import Charge
+from synth.backends.budget import Allowance, Budget, OverBudget
+from synth.run.journal import Journal
 from tests.metered import Metered, rows
 
 PRICE = {"input": 2.0, "output": 10.0}
@@ -142,3 +147,15 @@ def test_cost_is_given_by_stage_model_and_slice_and_for_a_kept_row(provider, out
     assert summary["cost_per_kept"] == pytest.approx(provider.dollars(PRICE) / 30)
     report = (out / "report.html").read_text()
     assert "What each slice cost" in report and "&lt;code&gt;" in report
+
+
+async def test_a_spent_budget_leaves_the_closed_journal_alone(tmp_path):
+    faults = []
+    asyncio.get_running_loop().set_exception_handler(lambda _, context: faults.append(context))
+    journal = Journal(tmp_path / "run.db")
+    budget = Budget(Allowance(1, "tokens"), journal, {}, asyncio.Event())
+    with pytest.raises(OverBudget):
+        await budget.reserve(Request([{"role": "user", "content": "Hi"}], 50), Charge("m", "m", "a"), 0, None)
+    journal.close()
+    await asyncio.sleep(0.1)
+    assert not faults
