@@ -17,6 +17,7 @@ from synth.jobs.job import STEPS
 from synth.jobs.recipes import build, recipe_of, setting_names
 from synth.jobs.recipes.base import PATH_SETTINGS, FileRecipe, Recipe
 from synth.jobs.recipes.calling import CallingRecipe
+from synth.run.folder import JOURNAL
 
 OF_THE_WHOLE = ("budget", "token_budget", "dry_run")
 """At the top of a recipe, these are about all of its steps together."""
@@ -58,12 +59,20 @@ def _load(source: str | os.PathLike[str] | Mapping[str, Any]) -> tuple[dict[str,
     if isinstance(source, Mapping):
         return dict(source), "", Path()
     path = Path(source)
-    if not path.is_file() and (shipped := shipped_recipes().get(os.fspath(source))):
-        path = shipped
+    shipped = None if path.is_file() else shipped_recipes().get(os.fspath(source))
+    path = shipped or path
     settings = read_yaml(path)
     if not isinstance(settings, dict):
         raise InputError(f'{path}: a recipe is a mapping of settings, with a "job" or a list of "steps".')
+    if not shipped and (output := settings.get("output")) and isinstance(output, str):
+        settings["output"] = _run_folder(Path(output), path.parent)
     return {str(key).replace("-", "_"): value for key, value in settings.items()}, f"{path}: ", path.parent
+
+
+def _run_folder(output: Path, home: Path) -> Path:
+    """Beside the recipe, or each working folder would pay for a run of its own. One begun here carries on."""
+    begun_here = (output / JOURNAL).exists() and not (home / output / JOURNAL).exists()
+    return output if begun_here else home / output
 
 
 def _chain(
