@@ -9,17 +9,15 @@ import sys
 import click
 
 import synth
-from synth.cli.options import given, parameters
+from synth.cli.command import JobCommand
+from synth.cli.options import given
 from synth.cli.output import show_result
 from synth.errors import Stopped
 from synth.jobs.recipes import recipe_of
 
 
 def job_command(name: str) -> click.Command:
-    recipe = recipe_of(name)
-    return click.Command(
-        name, params=list(parameters(recipe)), callback=lambda **_: perform(name), help=recipe.__doc__
-    )
+    return JobCommand(recipe_of(name), callback=lambda: perform(name))
 
 
 def perform(function: str) -> None:
@@ -30,7 +28,7 @@ def perform(function: str) -> None:
         result = getattr(synth, function)(**settings)
     except KeyboardInterrupt:
         raise Stopped("interrupted", "Interrupted.") from None
-    if not settings.get("quiet"):
+    if not settings.get("quiet") or result.status == "dry_run":
         show_result(result)
 
 

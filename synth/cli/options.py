@@ -13,6 +13,12 @@ from synth.gates.settings import GateSettings
 
 _SHORT = {"output": ["-o", "--output"], "n": ["-n", "--n"], "quiet": ["-q", "--quiet"], "gates": ["--gate"]}
 _RECIPE_ONLY = ("models",)
+_METAVARS = (
+    dict.fromkeys(("model", "judge", "answerer", "labeller", "base_model", "perplexity"), "MODEL")
+    | dict.fromkeys(("from_", "gold", "seen", "against", "scores", "tools", "personas"), "FILE")
+    | dict.fromkeys(("label", "label_column", "score_column", "source", "reference"), "COLUMN")
+    | {"output": "DIR", "budget": "DOLLARS"}
+)
 _TYPES: dict[Any, Any] = {int: click.INT, float: click.FLOAT, Path: click.Path()}
 
 
@@ -20,15 +26,20 @@ def parameters(recipe: type[BaseModel]) -> Iterator[click.Parameter]:
     """The job's own settings first, then those that it inherits, and the gate's last."""
 
     def rank(name: str) -> tuple[bool, bool, int]:
-        declaring = next(at for at, base in enumerate(recipe.__mro__) if name in base.__annotations__)
-        inherited_from_gate = recipe.__mro__[declaring] in GateSettings.__mro__
-        return not recipe.model_fields[name].is_required(), inherited_from_gate, declaring
+        base = declaring(recipe, name)
+        is_optional = not recipe.model_fields[name].is_required()
+        return is_optional, base in GateSettings.__mro__, recipe.__mro__.index(base)
 
     for name in sorted(recipe.model_fields, key=rank):
         if name == "files":
             yield click.Argument(["files"], nargs=-1, required=recipe.model_fields[name].is_required())
         elif name not in _RECIPE_ONLY:
             yield option(name, recipe.model_fields[name])
+
+
+def declaring(recipe: type[BaseModel], name: str) -> type:
+    """The class from which a recipe has this setting."""
+    return next(base for base in recipe.__mro__ if name in base.__annotations__)
 
 
 def option(name: str, field: FieldInfo, *, optional: bool = False) -> click.Option:
@@ -50,6 +61,8 @@ def option(name: str, field: FieldInfo, *, optional: bool = False) -> click.Opti
         settings["type"] = click.Choice(get_args(kind), case_sensitive=False)
     else:
         settings["type"] = _TYPES.get(kind, click.STRING)
+    if name in _METAVARS:
+        settings["metavar"] = _METAVARS[name]
     if field.default and not field.is_required() and kind is not bool:
         text += f" [default: {field.default}]"
     return click.Option([*flags, name], help=text, **settings)

@@ -39,7 +39,7 @@ class Recipe(GateSettings):
     limit: int | None = Field(default=None, ge=1, description="Read only this many input rows.")
     assets: Path | None = Field(default=None, description="A folder of your own prompts/, seeds/, configs/.")
     dry_run: bool = Field(default=False, description="Show the prompts and an estimate, and pay for nothing.")
-    quiet: bool = Field(default=False, description="Show no progress.")
+    quiet: bool = Field(default=False, description="Show no progress and no summary.")
     ray: bool | str = Field(
         default=False, description="Run on Ray: the cluster at ADDRESS, or a running one, or else a new one."
     )
