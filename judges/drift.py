@@ -82,14 +82,21 @@ class Watch:
     """Decides which known row to judge next, and whether the judge has drifted.
 
     `bad` and `good` are ids. With gold, `erred` holds those that the judge got wrong at calibration
-    (it may be empty). With probes it is None. Raises ValueError if no row is left to check.
+    (it may be empty). With probes it is None. With `pairs`, each bad row is a pair, which the judge
+    "passes" by not preferring its better answer. Raises ValueError if no row is left to check.
     """
 
     every = 100
     """Rows judged between rounds. Most rounds are one call."""
 
     def __init__(
-        self, bad: Sequence[str], good: Sequence[str], seed: int = 0, *, erred: Collection[str] | None = None
+        self,
+        bad: Sequence[str],
+        good: Sequence[str],
+        seed: int = 0,
+        *,
+        erred: Collection[str] | None = None,
+        pairs: bool = False,
     ) -> None:
         self._is_good = dict.fromkeys(bad, False) | dict.fromkeys(good, True)
         if len(self._is_good) < len(bad) + len(good):
@@ -100,6 +107,7 @@ class Watch:
         if not self._sides:
             raise ValueError("The judge got no known row right, so a change in it cannot be seen.")
         self._source = "probes" if erred is None else "gold"
+        self._lenience = "missing the better answer of two" if pairs else "passing rows known to be bad"
         self._random = random.Random(seed)
         self._owed: set[bool] = set()  # The sides on which this round still needs a right verdict.
         self._rounds = 0
@@ -155,7 +163,7 @@ class Watch:
         else:
             self._owed.add(is_good)
         if side.evidence >= 1:
-            fault = "failing rows known to be good" if is_good else "passing rows known to be bad"
+            fault = "failing rows known to be good" if is_good else self._lenience
             self.reason = (
                 f"The judge keeps {fault} ({side.misses} of {side.checks} checks on {self._source})."
             )

@@ -1,16 +1,22 @@
 """What the command prints when a job has ended."""
 
+import contextlib
+import itertools
 import shlex
 import sys
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import Any
 
 import click
 
 from synth.errors import Stopped, SynthError
+from synth.jobs.reviewing.stored import STEPS
 from synth.records import text_of
+from synth.run.folder import JOURNAL, REPORT, saved_summary
 from synth.run.progress import money, printable
 from synth.run.summary import Result
+from synth.run.writer import DATA
 
 _MOST_REASONS = 8
 
@@ -28,15 +34,18 @@ def show_result(result: Result, *, with_message: bool = True) -> None:
     lines += [
         f"  {count:>7,}  {reason}" for reason, count in list(summary["reasons"].items())[:_MOST_REASONS]
     ]
+    if summary["status"] == "done" and not summary["kept"]:
+        lines += _first_loss(result)
     if masked := summary.get("gate", {}).get("masked"):
         lines.append("masked: " + ", ".join(f"{count:,} {kind}" for kind, count in masked.items()))
     if summary["calls"]:
-        each = summary.get("cost_per_kept")
-        lines.append(_spending(summary) + (f" ({money(1000 * each)} for 1,000 kept rows)" if each else ""))
+        lines.append(_bill(summary))
     lines += summary["notes"]
     if with_message and summary["message"]:
         lines.append(summary["message"])
-    lines.append(f"Rows: {result.folder / 'data.jsonl'}  Report: {result.folder / 'report.html'}")
+    exported = ", ".join(map(str, _exported(result)))
+    product = f"Export: {exported}" if exported else f"Rows: {result.folder / DATA}"
+    lines.append(f"{product}  Report: {result.folder / REPORT}")
     click.echo(printable("\n".join(lines)))
 
 
@@ -52,6 +61,34 @@ def show_error(error: SynthError) -> None:
         return
     how = "To carry on, raise the budget in" if error.status == "budget" else "To carry on"
     click.echo(f"The work so far is saved. {how}: {shlex.join(['synth', *sys.argv[1:]])}", err=True)
+
+
+def _first_loss(result: Result) -> Iterator[str]:
+    """A job that ends well and keeps nothing was probably given the wrong input, and a row shows how."""
+    with contextlib.suppress(FileNotFoundError):
+        for row in itertools.islice(result.rows(dropped=True), 1):
+            cause = row["drop"].get("detail") or row["drop"]["reason"]
+            yield f"No row was kept. The first, {row['id']}: {cause}"
+
+
+def _bill(summary: Mapping[str, Any]) -> str:
+    line = _spending(summary)
+    if each := summary.get("cost_per_kept"):
+        line += f" ({money(1000 * each)} for 1,000 kept rows)"
+    if (new := summary.get("new_calls", summary["calls"])) < summary["calls"]:
+        line += f" in all; this run made {new:,} of the calls"
+    return line
+
+
+def _exported(result: Result) -> list[Path]:
+    """The trainer's files, if the job or its last step has written any."""
+    folder, summary = result.folder, result.summary
+    if summary["status"] != "done":
+        return []
+    if steps := summary.get("steps"):
+        folder = folder / STEPS / list(steps)[-1]
+        summary = saved_summary(folder) if (folder / JOURNAL).exists() else {}
+    return [folder / "export" / name for name in summary.get("export", {}).get("files", ())]
 
 
 def _spending(totals: Mapping[str, Any]) -> str:

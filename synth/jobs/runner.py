@@ -14,7 +14,7 @@ from synth.backends.budget import Allowance
 from synth.backends.models import Terms
 from synth.errors import InputError, Stopped
 from synth.gates.privacy import mask_text
-from synth.jobs.job import Job
+from synth.jobs.job import STEPS, Job
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
 from synth.jobs.reviewing.adopting import names_own_gold, with_adopted
@@ -57,7 +57,8 @@ async def execute(
         for step in earlier:
             run.journal.borrow_verdicts(step / JOURNAL)
         in_force = with_adopted(recipe, run)
-        progress = Progress(quiet=recipe.quiet, show_rows=getattr(recipe, "show", False))
+        name = recipe.output.name if recipe.output.parent.name == STEPS else None
+        progress = Progress(quiet=recipe.quiet, show_rows=getattr(recipe, "show", False), step=name)
         job = Job(in_force, run, progress, terms, cluster)
         job.risk_share, job.has_own_gold = risk_share, in_force is not recipe or names_own_gold(recipe)
         run.sections.append(lambda: _standing(job))

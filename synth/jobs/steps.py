@@ -79,6 +79,7 @@ async def _run_steps(run: Run, recipes: list[Recipe], allowance: Allowance | Non
     finally:
         if results:
             gather(run, results, finished=len(results) == len(recipes))
+            run.sections.append(lambda: {"new_calls": sum(done.summary["new_calls"] for done in results)})
 
 
 def _terms(recipe: Recipe, whole: Allowance | None) -> Terms:
@@ -105,7 +106,7 @@ def gather(run: Run, results: list[Result], *, finished: bool) -> None:
     for result in results:
         with contextlib.closing(Journal(result.folder / JOURNAL, read_only=True)) as journal:
             run.writer.adopt(journal, kept=finished and result is results[-1])
-        run.notes += [f"Step {result.folder.name}: {note}" for note in result.summary["notes"]]
+    run.notes += _notes(results)
     split = results[-1].folder / VALIDATION
     if finished and split.exists():
         shutil.copyfile(split, run.folder / VALIDATION)
@@ -118,3 +119,13 @@ def gather(run: Run, results: list[Result], *, finished: bool) -> None:
         "steps": {result.folder.name: {key: result.summary[key] for key in figures} for result in results},
     }
     run.sections.append(lambda: section)
+
+
+def _notes(results: list[Result]) -> Iterator[str]:
+    """What several steps say is said once."""
+    said_by: dict[str, list[str]] = {}
+    for result in results:
+        for note in result.summary["notes"]:
+            said_by.setdefault(note, []).append(result.folder.name)
+    for note, steps in said_by.items():
+        yield f"{'Steps' if steps[1:] else 'Step'} {', '.join(steps)}: {note}"

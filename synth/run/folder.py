@@ -52,6 +52,7 @@ class Run:
         self.prices = self.journal.prices
         self._started = time.monotonic()
         self._calls_before = self.journal.calls_sent
+        self._billed_before = self._calls_billed()
         self._summary_before = self.journal.get("summary")
         self._recipe_before = self.journal.get(RECIPE)
         self._discard = False
@@ -85,6 +86,7 @@ class Run:
             "target": self.target,
             **count_rows(self.writer.counts),
             **count_spending([(self.journal.bill, self.prices)]),
+            "new_calls": self._calls_billed() - self._billed_before,
             "seconds": round(time.monotonic() - self._started, 2),
             "notes": self.notes,
             "calibration": None,
@@ -93,6 +95,9 @@ class Run:
         for section in self.sections:
             summary.update(section())
         return self._reviewed(summary)
+
+    def _calls_billed(self) -> int:
+        return sum(used.calls for used in self.journal.bill.values())
 
     def rebuild(self, summary: Mapping[str, Any]) -> Result:
         """Write every file anew from the journal and people's verdicts, as the job with `summary` left it."""
@@ -150,6 +155,7 @@ def status(folder: Path, *, rebuild: bool = False) -> Result:
         saved = journal.get("summary")
         summary = saved or {"status": "running", "message": None, "job": "", "target": None, "notes": []}
         if summary["status"] == "running":  # What was saved lags behind the journal.
+            summary.pop("new_calls", None)
             summary |= count_rows(tally(journal)) | count_spending([(journal.bill, journal.prices)])
             summary["cost_per_kept"] = cost_per_kept(summary)
             if not is_in_use(folder):

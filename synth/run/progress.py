@@ -17,7 +17,9 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 class Progress:
-    def __init__(self, *, quiet: bool = False, show_rows: bool = False) -> None:
+    def __init__(self, *, quiet: bool = False, show_rows: bool = False, step: str | None = None) -> None:
+        """`step` names the job, where it is one of a recipe's."""
+        self._prefix = f"{step}: " if step else ""
         self._quiet = quiet
         self._show_rows = show_rows
         self._live: Live | None = None
@@ -32,12 +34,12 @@ class Progress:
         done, goal = (summary["kept"], summary["target"]) if summary["target"] else (summary["read"], total)
         self._recent.append((now, done))
         since, done_then = self._recent[0]
-        line = describe(summary, total)
+        line = self._prefix + describe(summary, total)
         if goal and done_then < done < goal:
             line += f" | {_duration((goal - done) * (now - since) / (done - done_then))} left"
         if sys.stderr.isatty():
             self._show_live(line)
-        elif now >= self._next_line:
+        elif now >= self._next_line and (summary["read"] or summary["calls"] or summary["target"]):
             self._next_line = now + _PLAIN_EVERY
             print(line, file=sys.stderr, flush=True)
 
@@ -66,8 +68,8 @@ def describe(summary: Mapping[str, Any], total: int | None = None) -> str:
     """A run's state in one line."""
     if summary["target"]:
         parts = [f"kept {summary['kept']:,}/{summary['target']:,}"]
-    elif summary["calls"] and not summary["read"]:  # Gold or labels are being read.
-        parts = [f"{summary['calls']:,} calls"]
+    elif not summary["read"]:  # A model is loading, or gold or labels are being read.
+        parts = [f"{summary['calls']:,} calls" if summary["calls"] else "starting"]
     else:
         parts = [
             f"kept {summary['kept']:,} of {summary['read']:,} read" + (f" (of {total:,})" if total else "")

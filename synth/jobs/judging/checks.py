@@ -82,7 +82,7 @@ class Checks:
             return None
         bad = [name for name in self._items if name not in self.good]
         is_gold = any(item.before for item in self._items.values())
-        return Watch(bad, sorted(self.good), erred=self._erred if is_gold else None)
+        return Watch(bad, sorted(self.good), erred=self._erred if is_gold else None, pairs=self._pairs)
 
     async def passes(self, name: str) -> bool | None:
         """None if the judge gave no verdict that can be compared."""

@@ -21,6 +21,7 @@ from synth.run.writer import DATA, DROPPED
 
 ROW_KEY = "row_key"
 """The column by which a drawn sheet finds its rows, whatever a spreadsheet has done to their text."""
+SHEET_CSV, SHEET_JSONL = "sheet.csv", "sheet.jsonl"
 _MOST_ROWS = 200_000
 
 
@@ -100,6 +101,8 @@ def _rows(source: Any, recipe: JudgingRecipe) -> list[formats.Row]:
         folder = recipe.output.resolve()
         if Path(source).resolve() in (folder, folder / DATA, folder / DROPPED):
             raise InputError(f"{source} is the gold, and this job would overwrite it. Choose another folder.")
+        if (Path(source) / DATA).is_file() and (sheet := Path(source) / SHEET_CSV).is_file():
+            raise InputError(f"{source} is a run folder. Name the sheet that you labelled, as in {sheet}.")
     # Where the gold is the job's only input, --limit is about it.
     limit = None if recipe.gold else recipe.limit
     rows = list(itertools.islice(formats.read_rows(source), limit or _MOST_ROWS + 1))

@@ -13,7 +13,7 @@ import orjson
 
 from synth.errors import InputError
 from synth.jobs.job import Job
-from synth.jobs.judging.gold import ROW_KEY
+from synth.jobs.judging.gold import ROW_KEY, SHEET_CSV, SHEET_JSONL
 from synth.jobs.judging.lens import Lens, is_reversed, sides_of
 from synth.jobs.judging.population import Population, gated
 from synth.jobs.judging.rubrics import load_rubric
@@ -21,7 +21,6 @@ from synth.jobs.recipes.calibrate import CalibrateRecipe
 from synth.records import Drop, Message, Record, text_of
 from synth.run.writer import write_whole
 
-CSV, JSONL = "sheet.csv", "sheet.jsonl"
 _NOT_DRAWN = Drop("sample", "not drawn")
 _LONGEST_CELL = 32_000  # Excel spills a cell of over 32,767 characters into the next row.
 # A cell's start, and every place where one would start if the file were split at another separator.
@@ -32,7 +31,7 @@ async def draw_sheet(job: Job, recipe: CalibrateRecipe, size: int) -> None:
     """A larger sample with the same seed begins with the rows of a smaller one."""
     run = job.run
     written = run.journal.get("sheets") or {}
-    for path in (run.folder / CSV, run.folder / JSONL):
+    for path in (run.folder / SHEET_CSV, run.folder / SHEET_JSONL):
         if path.exists() and _digest(path.read_bytes()) != written.get(path.name):
             raise InputError(f"{path} has been edited, and may hold labels. Draw into another folder.")
 
@@ -56,14 +55,14 @@ async def draw_sheet(job: Job, recipe: CalibrateRecipe, size: int) -> None:
         raise InputError("No row passed the gate, so there is nothing to draw. dropped.jsonl says why.")
 
     lines = [_line(record, lens) for record in rows.values() if record]
-    files = {CSV: _as_csv(lines), JSONL: b"".join(orjson.dumps(line) + b"\n" for line in lines)}
+    files = {SHEET_CSV: _as_csv(lines), SHEET_JSONL: b"".join(orjson.dumps(line) + b"\n" for line in lines)}
     for name, content in files.items():
         write_whole(run.folder / name, [content])
     run.journal.set("sheets", {name: _digest(content) for name, content in files.items()})
     run.notes.append(
         f"Drew {len(lines):,} of the {len(population):,} rows that pass the gate. Write "
-        f"{'A, B or tie' if pairs else 'true or false'} under label for every row of {run.folder / CSV} "
-        f"(or {JSONL}), and give that file as --gold beside the same input."
+        f"{'A, B or tie' if pairs else 'true or false'} under label for every row of "
+        f"{run.folder / SHEET_CSV} (or {SHEET_JSONL}), and give that file as --gold beside the same input."
     )
 
 
@@ -103,7 +102,7 @@ def _as_csv(lines: list[dict[str, object]]) -> bytes:
 
 def _cell(value: object) -> str:
     text = _FORMULA.sub(r"\1'", "" if value is None else str(value))
-    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}… [the rest is in {JSONL}]"
+    return text if len(text) <= _LONGEST_CELL else f"{text[:_LONGEST_CELL]}… [the rest is in {SHEET_JSONL}]"
 
 
 def _digest(content: bytes) -> str:

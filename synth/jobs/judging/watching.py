@@ -117,7 +117,7 @@ class Monitor:
             self._error = error
         if self.watch.reason:
             remedy = "Rows that it judged since it last proved sound are held out, and judged again on resume"
-            self._error = Stopped("drift", f"judge {self._name}: {self.watch.reason} {remedy}.")
+            self._error = Stopped("drift", f"{self._model}: {self.watch.reason} {remedy}.")
         if self._error:
             self._job.models.halt.set()
 

@@ -38,6 +38,11 @@ def method_for(recipe: PairsRecipe, first: Sequence[Record]) -> Method:
         raise InputError(
             f'The method "{method}" writes no answers. Leave out --model, or give --method sample.'
         )
+    one_answer = recipe.samples == len(recipe.model) == 1
+    if method == "sample" and recipe.task == "dpo" and one_answer and set(kinds) == {"prompt"}:
+        raise InputError(
+            "A pair needs two answers to a prompt. Give --samples 2 or more, or another --model."
+        )
     if method == "audit" and kind != "pair":
         raise InputError("An audit needs rows with chosen and rejected. Leave out --method.")
     if recipe.flip and method != "audit":
