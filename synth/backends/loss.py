@@ -1,5 +1,6 @@
 """A local language model's loss on a text: how surprising it finds each token, on average."""
 
+from synth.backends.hushing import hushed
 from synth.errors import InputError, require
 
 _LONGEST = 1024  # Tokens read of one row, of which the context has at most half.
@@ -15,10 +16,11 @@ class Loss:
         transformers = require("transformers", "local")
         name, on_gpu = model.removeprefix("local/"), self._torch.cuda.is_available()
         try:
-            self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
-            self._model = transformers.AutoModelForCausalLM.from_pretrained(
-                name, trust_remote_code=False, dtype="auto" if on_gpu else "float32"
-            )
+            with hushed():
+                self._tokenizer = transformers.AutoTokenizer.from_pretrained(name, trust_remote_code=False)
+                self._model = transformers.AutoModelForCausalLM.from_pretrained(
+                    name, trust_remote_code=False, dtype="auto" if on_gpu else "float32"
+                )
         except (OSError, ValueError) as error:
             raise InputError(
                 f'Cannot load the model "{name}": {str(error).splitlines()[0]} '

@@ -7,8 +7,8 @@ from typing import Any, Literal, TypeAlias
 
 import torch
 import transformers
-from transformers.utils import logging
 
+from synth.backends.hushing import hushed
 from synth.backends.local.int8 import quantise
 from synth.backends.local.network import Network
 from synth.backends.local.vocabulary import Vocabulary
@@ -73,12 +73,10 @@ def read_part(auto: Any, name: str, **options: Any) -> Any:
 
 @contextmanager
 def explained(name: str) -> Iterator[None]:
-    """Hush transformers, though not the hub's downloads, and turn its many errors into one of ours."""
-    verbosity = logging.get_verbosity()
-    logging.set_verbosity_error()
-    hook = logging.set_tqdm_hook(lambda bar, args, options: bar(*args, **options | {"disable": True}))
+    """Hush transformers, and turn its many errors into one of ours."""
     try:
-        yield
+        with hushed():
+            yield
     except SynthError:
         raise
     except Exception as error:
@@ -88,6 +86,3 @@ def explained(name: str) -> Iterator[None]:
             "Give the hub id or folder of a chat model such as Llama or Qwen, "
             "or serve this one with vLLM or llama.cpp and use openai/NAME."
         ) from error
-    finally:
-        logging.set_tqdm_hook(hook)
-        logging.set_verbosity(verbosity)
