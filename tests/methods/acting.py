@@ -15,6 +15,10 @@ _MOST_WORDS = re.compile(r"at most \d+ words|不超过\d+字")
 _DOCUMENT = re.compile(r'(?:"""|<text>)\n(.{600,})\n(?:"""|</text>)', re.S)
 
 
+def is_chinese(said):
+    return len(re.findall("[\u4e00-\u9fff]", said)) > 10
+
+
 @dataclass
 class Actor:
     provider: Provider
@@ -26,7 +30,7 @@ class Actor:
 
     def __call__(self, body):
         keys, said = schema_of(body), "\n".join(turn["content"] for turn in body["messages"])
-        chinese = len(re.findall("[\u4e00-\u9fff]", said)) > 10
+        chinese = is_chinese(said)
         for sign, reply in self.replies.items():
             meant = sign in keys if sign.isidentifier() else not keys and sign in said
             if meant and (reply := reply(said) if callable(reply) else reply) is not None:

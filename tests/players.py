@@ -1,0 +1,38 @@
+"""A simulated model that plays along with every method, so that its rows are kept."""
+
+import re
+
+from tests.methods.acting import Actor, is_chinese
+from tests.provider import schema_of
+
+_SHOWN = re.compile("<user_turn>\n(.*?)\n</user_turn>", re.S)
+_REQUEST_KEYS = {"new_request", "harder_version"}
+
+
+def play_along(provider):
+    """Give `provider` a script that calls tools, shows behaviours, climbs ladders and fills slices."""
+    act = Actor(provider)
+    written = {}  # For each request: its place in their order, and what the writer had been told.
+
+    def script(body):
+        keys, said = schema_of(body), body["messages"][-1]["content"]
+        if len(keys) == 1 and keys.keys() <= _REQUEST_KEYS:
+            request = provider.text(14, is_chinese(said))
+            written[request] = len(written), said
+            return dict.fromkeys(keys, request)
+        shown = [written.get(request, (-1, "")) for request in _SHOWN.findall(said)]
+        if "harder_request" in keys:
+            return provider.reply(body) | {"harder_request": "A" if shown[0] > shown[1] else "B"}
+        if "slice" in keys and shown:
+            return provider.reply(body) | _slice_aimed_at(keys["slice"]["enum"], body, told=shown[0][1])
+        return act(body)
+
+    provider.script, provider.compares = script, True
+    return provider
+
+
+def _slice_aimed_at(paths, body, told):
+    """The slice whose description, or else whose name, the writer was given."""
+    described = dict(re.findall("^- (.+?): (.+)", body["messages"][0]["content"], re.M))
+    aimed = [path for path in paths if described.get(path, path.rpartition("/")[2]) in told]
+    return {"slice": aimed[0]} if aimed else {}
