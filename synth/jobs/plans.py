@@ -93,6 +93,8 @@ def _chain(
         reads = "files" if issubclass(kind, FileRecipe) else "from"
         first_only = (reads, "map", "limit") if recipes else ()
         settings = {key: value for key, value in shared.items() if key in names and key not in first_only}
+        if "top" in own:  # It says how many to keep, so the recipe's count is for the other steps.
+            settings.pop("n", None)
         if recipes:
             settings[reads] = recipes[-1].output
         count[job] += 1
