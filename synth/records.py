@@ -4,11 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any, Literal, TypeAlias
 
+import orjson
+
 Message: TypeAlias = dict[str, Any]
 """An OpenAI-style chat message: `role`, `content` (text, parts or None), and any other keys."""
 
 RowId: TypeAlias = str | int
 Kind: TypeAlias = Literal["chat", "prompt", "pair", "candidates", "document"]
+
+REASONING_KEYS = ("reasoning_content", "reasoning", "thinking")
+"""Where a message may hold its reasoning, beside its content."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,6 +117,23 @@ def text_of(message: Message) -> str:
     return "\n".join(
         part["text"] for part in content or () if isinstance(part, dict) and isinstance(part.get("text"), str)
     )
+
+
+def media_of(message: Message) -> list[dict[str, Any]]:
+    """The parts of a message that are not text. Parquet gives even a picture a `text`, of null."""
+    content = message.get("content")
+    parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
+    return [part for part in parts if part.get("text") is None and part.get("type") != "text"]
+
+
+def reasoning_of(message: Message) -> Any:
+    """The reasoning beside a message's content, or None."""
+    return next(filter(None, map(message.get, REASONING_KEYS)), None)
+
+
+def calls_of(message: Message) -> str:
+    """A message's tool calls as JSON. Empty if it makes none."""
+    return orjson.dumps(calls).decode() if (calls := message.get("tool_calls")) else ""
 
 
 def user(text: str) -> Message:

@@ -4,7 +4,7 @@ import re
 
 from synth.gates import faults
 from synth.gates.truncation import truncation
-from synth.records import Drop, Message, Record, text_of
+from synth.records import Drop, Message, Record, media_of, text_of
 from synth.text import is_refusal
 
 _ROLES = {"developer": "system", "function": "tool"}
@@ -104,7 +104,7 @@ def _check_turns(turns: list[Message], judged_from: int) -> tuple[Drop | None, i
         role, text = turn["role"], turn.get("content")
         media = False
         if not isinstance(text, str):
-            text, media = text_of(turn), _has_media(turn)
+            text, media = text_of(turn), bool(media_of(turn))
         role = _ROLES.get(role, role)
         calls = role == "assistant" and bool(turn.get("tool_calls") or turn.get("function_call"))
         # A tool's result may follow any reply: many sets write their calls as text.
@@ -191,10 +191,6 @@ def _says_nothing(text: str, prompt: str) -> bool:
 def _is_substantial(reply: str) -> bool:
     """Labels, short answers and refusals are rightly given more than once."""
     return len(reply.encode("utf-8", "replace")) >= 80 and not is_refusal(reply)
-
-
-def _has_media(turn: Message) -> bool:
-    return any(isinstance(part, dict) and "text" not in part for part in turn.get("content") or ())
 
 
 def _unanswered(turns: list[Message]) -> Drop | None:

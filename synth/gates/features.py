@@ -12,11 +12,10 @@ from typing import Literal, Self, TypeAlias
 from zlib import crc32
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
 
 from synth.gates.embedder import Embedder, Vectors
-from synth.records import Message, Record, text_of
+from synth.records import Message, Record, calls_of, text_of
 from synth.text import is_refusal, words
 
 Shape: TypeAlias = Literal["answers", "prompts", "documents"]
@@ -50,7 +49,7 @@ class Item:
     @classmethod
     def answering(cls, record: Record, turns: list[Message]) -> Self:
         """What the assistant says and calls in `turns`."""
-        said = [_said(turn) for turn in turns if turn["role"] == "assistant"]
+        said = [text_of(turn) + calls_of(turn) for turn in turns if turn["role"] == "assistant"]
         return cls("\n".join(said), record.prompt)
 
     @property
@@ -89,11 +88,6 @@ class Features:
             counts = list(map(len, parts))
             sizes.append(np.float32(np.maximum(counts, 1) ** -0.5).repeat(counts))
         return cls(np.array(surface), grams, sizes, _meaning(items, embedder) if embedder else None)
-
-
-def _said(turn: Message) -> str:
-    calls = turn.get("tool_calls")
-    return text_of(turn) + (orjson.dumps(calls).decode() if calls else "")
 
 
 def _ends(text: str) -> str:

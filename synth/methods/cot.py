@@ -15,7 +15,7 @@ from synth.gates.verifiers import maths
 from synth.methods.base import fields
 from synth.methods.draft import Draft
 from synth.methods.existing import FromRows, Original
-from synth.records import Drop, Record, text_of
+from synth.records import Drop, Record, reasoning_of, text_of
 from synth.text import Language, estimate_tokens
 
 _SOLUTION = fields(reasoning_steps={"type": "array", "items": {"type": "string"}}, final_answer="string")
@@ -39,7 +39,7 @@ class ChainOfThought(FromRows):
         last = record.messages[-1]
         if last["role"] != "assistant" or not text_of(last).strip():
             return Drop("input", "no answer", "Name the column of answers with --map answer=COLUMN.")
-        if last.get("reasoning_content") or last.get("thinking") or "</think>" in text_of(last):
+        if reasoning_of(last) or "</think>" in text_of(last):
             return Drop("input", "has reasoning")
         return None
 

@@ -9,7 +9,7 @@ from typing import Any
 import jinja2
 import orjson
 
-from synth.records import text_of
+from synth.records import calls_of, text_of
 from synth.run.journal import Journal
 from synth.run.progress import money
 from synth.run.writer import write_whole
@@ -101,7 +101,7 @@ def stages(summary: Mapping[str, Any]) -> list[Stage]:
 
 def _example(row: Mapping[str, Any]) -> Example:
     turns = [
-        (message["role"] if part in ("messages", "prompt") else part, text_of(message) or _calls(message))
+        (message["role"] if part in ("messages", "prompt") else part, text_of(message) or calls_of(message))
         for part in ("messages", "prompt", "chosen", "rejected")
         if isinstance(row.get(part), list)
         for message in row[part]
@@ -109,7 +109,3 @@ def _example(row: Mapping[str, Any]) -> Example:
     ] or [(part, str(row[part])) for part in ("text", "raw") if part in row]
     cut = [(role, text[:_LONGEST_TEXT] + "…" * (len(text) > _LONGEST_TEXT)) for role, text in turns[:12]]
     return Example(str(row["id"]), cut, row.get("drop") or {})
-
-
-def _calls(message: Mapping[str, Any]) -> str:
-    return orjson.dumps(message["tool_calls"]).decode() if message.get("tool_calls") else ""

@@ -110,6 +110,7 @@ def test_dataset_info_maps_the_columns_that_the_rows_have(out, name, task, expec
 
 ASKED, ANSWERED = user("Name a bird."), assistant("A wren.")
 PICTURE = {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "a.png"}}]}
+PICTURE_FROM_PARQUET = {"role": "user", "content": [PICTURE["content"][0] | {"text": None}]}
 
 
 @pytest.mark.parametrize(
@@ -117,6 +118,8 @@ PICTURE = {"role": "user", "content": [{"type": "image_url", "image_url": {"url"
     [
         ("sharegpt", {"messages": [ASKED, system("Be brief."), ANSWERED]}, "turns do not alternate"),
         ("sharegpt", {"messages": [PICTURE, ANSWERED]}, "media"),
+        ("sharegpt", {"messages": [PICTURE_FROM_PARQUET, ANSWERED]}, "media"),
+        ("alpaca", {"messages": [ASKED, ANSWERED | {"reasoning": "Hm."}]}, "reasoning"),
         ("alpaca", {"messages": [ASKED, ANSWERED], "tools": [{"name": "look"}]}, "tool calls"),
         ("openai", {"messages": [ASKED, ANSWERED | {"reasoning_content": "Hm."}]}, "reasoning"),
         ("trl", {"messages": [ASKED, ANSWERED | {"weight": 0}]}, "turn weights"),

@@ -101,6 +101,12 @@ def test_calls_reasoning_and_pictures_are_all_accounted_for():
     assert [(name, "北京" in arguments.written) for name, arguments in second.calls] == [("look_up", True)]
 
 
+@pytest.mark.parametrize("key", ["reasoning", "thinking"])
+def test_reasoning_is_shown_under_any_of_its_names(key):
+    [turn] = Reading(Record("r", [assistant("Four.") | {key: "Two and two."}])).turns
+    assert turn.thinking.written == "Two and two."
+
+
 def test_the_form_asks_only_for_settings_that_its_jobs_have():
     for job, settings in forms.main_settings().items():
         assert {setting.name for setting in settings} <= set(setting_names(recipe_of(job)))

@@ -8,7 +8,7 @@ from synth.errors import InputError
 from synth.formats.export.tasks import Task
 from synth.formats.export.turns import all_turns, as_json, for_templates, refuse
 from synth.formats.values import Misfit
-from synth.records import Message, Record
+from synth.records import REASONING_KEYS, Message, Record
 
 Span: TypeAlias = tuple[int, int]
 Tools: TypeAlias = list[Any] | None
@@ -17,7 +17,7 @@ IGNORED = -100
 """The label of a token that is left out of the loss."""
 
 _STAND_IN = "\ue000reply\ue001"
-_BESIDE_CONTENT = ("tool_calls", "reasoning_content", "thinking")
+_BESIDE_CONTENT = ("tool_calls", *REASONING_KEYS)
 
 
 class Template:

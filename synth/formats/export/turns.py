@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Any, Literal
 
 from synth.formats.values import Misfit, nested
-from synth.records import Message, Record, text_of
+from synth.records import Message, Record, media_of, reasoning_of, text_of
 
 Feature = Literal["media", "reasoning", "turn weights", "tool calls"]
 
@@ -20,8 +20,8 @@ def refuse(record: Record, features: Iterable[Feature]) -> None:
         if turn.get("function_call"):
             raise Misfit("old function call", 'a turn has a "function_call". Write it as "tool_calls".')
         has = {
-            "media": _has_media(turn),
-            "reasoning": turn.get("reasoning_content") or turn.get("thinking"),
+            "media": media_of(turn),
+            "reasoning": reasoning_of(turn),
             "turn weights": turn.get("weight") == 0,
             "tool calls": turn.get("tool_calls") or turn["role"] == "tool",
         }
@@ -47,7 +47,7 @@ def for_templates(turns: Iterable[Message]) -> list[Message]:
     plain = []
     for given in turns:
         turn = {key: value for key, value in given.items() if value is not None}
-        if not _has_media(turn):
+        if not media_of(turn):
             turn["content"] = text_of(turn)
         if functions := functions_of(turn):
             turn["tool_calls"] = [
@@ -70,8 +70,3 @@ def one_reply(side: list[Message] | None) -> Message:
 
 def as_json(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False)
-
-
-def _has_media(turn: Message) -> bool:
-    content = turn.get("content")
-    return isinstance(content, list) and any("text" not in part for part in content)

@@ -18,7 +18,7 @@ from synth.jobs.judging.lens import Lens, is_reversed, sides_of
 from synth.jobs.judging.population import Population, gated
 from synth.jobs.judging.rubrics import load_rubric
 from synth.jobs.recipes.calibrate import CalibrateRecipe
-from synth.records import Drop, Message, Record, text_of
+from synth.records import Drop, Message, Record, calls_of, text_of
 from synth.run.writer import write_whole
 
 _NOT_DRAWN = Drop("sample", "not drawn")
@@ -84,8 +84,7 @@ def _line(record: Record, lens: Lens) -> dict[str, object]:
 
 def _shown(turns: Sequence[Message]) -> str:
     def text(turn: Message) -> str:
-        calls = orjson.dumps(turn["tool_calls"]).decode() if turn.get("tool_calls") else ""
-        return "\n".join(filter(None, (text_of(turn), calls)))
+        return "\n".join(filter(None, (text_of(turn), calls_of(turn))))
 
     if len(turns) == 1:
         return text(turns[0])

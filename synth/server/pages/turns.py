@@ -7,7 +7,7 @@ from typing import Any
 import orjson
 from markupsafe import Markup
 
-from synth.records import Message, Record, text_of
+from synth.records import Message, Record, media_of, reasoning_of, text_of
 from synth.server.pages import markup
 
 MOST_SHOWN, MOST_TURNS = 200_000, 200
@@ -63,16 +63,14 @@ class Reading:
 
     def _turn(self, message: Message) -> Turn:
         turn = Turn(str(message.get("role")))
-        if isinstance(thinking := message.get("reasoning_content") or message.get("reasoning"), str):
+        if isinstance(thinking := reasoning_of(message), str):
             turn.thinking = self._text(thinking)
         if text := text_of(message):
             turn.text = self._data(text) if turn.role == "tool" else self._text(text)
         for call in _listed(message.get("tool_calls")):
             function = call["function"] if isinstance(call.get("function"), dict) else call
             turn.calls.append((str(function.get("name")), self._data(function.get("arguments", call))))
-        turn.others = [
-            str(part.get("type")) for part in _listed(message.get("content")) if "text" not in part
-        ]
+        turn.others = [str(part.get("type")) for part in media_of(message)]
         return turn
 
     def _text(self, text: str, language: str | None = None) -> Text:
