@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib import resources
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import jinja2
 import yaml
@@ -13,6 +13,14 @@ from jinja2.sandbox import SandboxedEnvironment
 
 from synth.errors import InputError
 
+Named: TypeAlias = Literal["rubric", "taxonomy", "behaviour"]
+"""The kinds of YAML file that a user can ask for by name."""
+
+_FOLDERS: dict[Named, str] = {
+    "rubric": "prompts/rubrics",
+    "taxonomy": "seeds/taxonomies",
+    "behaviour": "seeds/behaviours",
+}
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _DEEPEST, _MOST_VALUES = 64, 500_000
 _TEXT_PER_VALUE = 50  # Characters.
@@ -30,6 +38,11 @@ class Assets:
         folder, _, rest = name.partition("/")
         return Path(str(resources.files(f"synth.{folder}"))) / rest
 
+    def named(self, kind: Named, name: str) -> Path | None:
+        """The file of this kind and name, shipped or under `override`."""
+        path = self.path(f"{_FOLDERS[kind]}/{name}.yaml")
+        return path if path.exists() else None
+
     def text(self, name: str) -> str:
         return read_text(self.path(name))
 
@@ -42,6 +55,11 @@ class Assets:
             return _template(self, name).render(values).strip()
         except jinja2.TemplateError as error:
             raise InputError(f"{self.path(name)}: {error}") from error
+
+
+def shipped(kind: Named) -> dict[str, Path]:
+    """The shipped files of a kind, in the order of their names."""
+    return {path.stem: path for path in sorted(Assets().path(_FOLDERS[kind]).glob("*.yaml"))}
 
 
 def read_text(path: Path) -> str:

@@ -14,7 +14,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from judges.rubric import Text, worded
 from synth.analysis.make import Make
-from synth.assets import Assets, read_yaml
+from synth.assets import Assets, read_yaml, shipped
 from synth.errors import InputError, suggest
 from synth.text import Language
 
@@ -183,9 +183,9 @@ _ADVICE = {
 def _locate(source: str, assets: Assets) -> Path:
     if Path(source).is_file() or not source.isidentifier():
         return Path(source)
-    if (shipped := assets.path(f"seeds/taxonomies/{source}.yaml")).exists():
-        return shipped
-    known = [path.stem for path in Assets().path("seeds/taxonomies").glob("*.yaml")]
+    if path := assets.named("taxonomy", source):
+        return path
+    known = shipped("taxonomy")
     raise InputError(f'Taxonomy "{source}" is neither a file nor a shipped one. {suggest(source, known)}')
 
 

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 
 from judges.rubric import Text, worded
-from synth.assets import Assets, read_yaml
+from synth.assets import Assets, read_yaml, shipped
 from synth.errors import InputError, suggest
 from synth.gates.verifiers.constraints import Constraint
 from synth.text import Language
@@ -122,14 +122,12 @@ def names_a_file(name: str) -> bool:
 
 def load_behaviour(name: str | None, assets: Assets) -> BehaviourFile:
     """A shipped behaviour by its name, or the user's file."""
-    shipped = sorted(path.stem for path in Assets().path("seeds/behaviours").glob("*.yaml"))
+    known = shipped("behaviour")
     if not name:
-        raise InputError(f'"behaviour" is missing. Give your own file, or one of {", ".join(shipped)}.')
-    path = Path(name)
-    if not names_a_file(name):
-        path = assets.path(f"seeds/behaviours/{name.lower().replace('_', '-')}.yaml")
-        if not path.exists():
-            raise InputError(f'There is no behaviour "{name}". {suggest(name, shipped)}')
+        raise InputError(f'"behaviour" is missing. Give your own file, or one of {", ".join(known)}.')
+    path = Path(name) if names_a_file(name) else assets.named("behaviour", name.lower().replace("_", "-"))
+    if not path:
+        raise InputError(f'There is no behaviour "{name}". {suggest(name, known)}')
     if not isinstance(content := read_yaml(path), dict):
         raise InputError(f'{path}: a behaviour has "cases". Start from a copy of one in seeds/behaviours.')
     try:

@@ -10,19 +10,16 @@ from pydantic import ValidationError
 
 from judges.probes import Probe, suited
 from judges.rubric import Rubric
-from synth.assets import Assets, read_yaml
+from synth.assets import Assets, read_yaml, shipped
 from synth.errors import InputError, suggest
 from synth.text import Language
 
 
 def load_rubric(name: str, assets: Assets) -> Rubric:
     """A shipped rubric by its name, or the user's from a YAML file or a JSON Schema."""
-    path = Path(name)
-    if not path.suffix:
-        path = assets.path(f"prompts/rubrics/{name}.yaml")
-        if not path.exists():
-            shipped = [file.stem for file in Assets().path("prompts/rubrics").glob("*.yaml")]
-            raise InputError(f'There is no rubric "{name}". {suggest(name, shipped)}')
+    path = Path(name) if Path(name).suffix else assets.named("rubric", name)
+    if not path:
+        raise InputError(f'There is no rubric "{name}". {suggest(name, shipped("rubric"))}')
     data = read_yaml(path)
     with blaming(path):
         if isinstance(data, dict) and "properties" in data:

@@ -7,7 +7,7 @@ from typing import Any, Literal
 import orjson
 import yaml
 
-from synth.assets import Assets, check_yaml
+from synth.assets import check_yaml, shipped
 from synth.errors import InputError
 
 EXPORT_FORMATS = {
@@ -36,7 +36,7 @@ def main_settings() -> dict[str, list[Setting]]:
     """By job, in the order offered."""
     from synth.jobs.generate import METHODS
 
-    rubrics = sorted(file.stem for file in Assets().path("prompts/rubrics").glob("*.yaml"))
+    rubrics = list(shipped("rubric"))
     judge = Setting("judge", "Judge", "model", required=True)
     rubric = Setting("rubric", "Rubric", "choice", "Quality by default.", choices=rubrics)
     writer = Setting("model", "Writer", "model", required=True)
