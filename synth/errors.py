@@ -1,8 +1,9 @@
 """The errors that users see. Each message names the place, the cause and the way out."""
 
+import contextlib
 import difflib
 import importlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from types import ModuleType
 from typing import Any
 
@@ -35,6 +36,27 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if near := difflib.get_close_matches(name, names, n=1):
         return f'Did you mean "{near[0]}"?'
     return f"Known: {', '.join(names)}."
+
+
+def cause_of(fault: Mapping[str, Any]) -> str:
+    """What one of pydantic's errors says, without its prefix and without a full stop."""
+    return str(fault["msg"]).removeprefix("Value error, ").rstrip(".")
+
+
+@contextlib.contextmanager
+def blaming(place: object) -> Iterator[None]:
+    """Turn a ValueError, such as those of `judges` and pydantic, into an error that names the place."""
+    from pydantic import ValidationError
+
+    try:
+        yield
+    except ValidationError as error:
+        faults = [
+            f"{'.'.join(map(str, fault['loc']))}: {cause_of(fault)}".lstrip(": ") for fault in error.errors()
+        ]
+        raise InputError(f"{place}: {'; '.join(faults[:5])}.") from error
+    except ValueError as error:
+        raise InputError(f"{place}: {error}.") from error
 
 
 def require(module: str, extra: str) -> ModuleType:

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from synth.assets import read_yaml
 from synth.catalog import JOBS
-from synth.errors import InputError, suggest
+from synth.errors import InputError, cause_of, suggest
 from synth.jobs.init import shipped_recipes
 from synth.jobs.job import STEPS
 from synth.jobs.recipes import build, recipe_of, setting_names
@@ -50,7 +50,7 @@ def _of_the_whole(settings: dict[str, Any], folder: Path, place: str) -> Calling
         return CallingRecipe(output=folder, **settings)
     except ValidationError as error:
         fault = error.errors()[0]
-        cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "should")
+        cause = cause_of(fault).replace("Input should", "should")
         raise InputError(f"{place}{' '.join([*map(str, fault['loc']), cause])}.") from None
 
 

@@ -8,7 +8,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from judges.rubric import Text, worded
 from synth.assets import Assets, read_yaml, shipped
-from synth.errors import InputError, suggest
+from synth.errors import InputError, cause_of, suggest
 from synth.gates.verifiers.constraints import Constraint
 from synth.text import Language
 
@@ -138,4 +138,4 @@ def load_behaviour(name: str | None, assets: Assets) -> BehaviourFile:
         if fault["type"] == "extra_forbidden":
             known = {*BehaviourFile.model_fields, *Case.model_fields, *Rule.model_fields}
             raise InputError(f"{place}: unknown key. {suggest(str(fault['loc'][-1]), known)}") from None
-        raise InputError(f"{place}: {fault['msg'].removeprefix('Value error, ').rstrip('.')}.") from None
+        raise InputError(f"{place}: {cause_of(fault)}.") from None

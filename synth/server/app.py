@@ -10,7 +10,7 @@ from fastapi.responses import JSONResponse
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
-from synth.errors import InputError, Stopped, SynthError
+from synth.errors import InputError, Stopped, SynthError, cause_of
 from synth.run.journal import is_disk_fault
 from synth.server import download_routes, judge_routes, reference, review_routes, routes
 from synth.server.guard import Guard
@@ -53,7 +53,7 @@ def create_app(service: Service, token: str, hosts: Collection[str]) -> ASGIApp:
     @app.exception_handler(RequestValidationError)
     async def explain(_: Request, error: RequestValidationError) -> JSONResponse:
         faults = [
-            f"{'.'.join(map(str, fault['loc']))[:200]}: {fault['msg'].removeprefix('Value error, ')}."
+            f"{'.'.join(map(str, fault['loc']))[:200]}: {cause_of(fault)}."
             for fault in error.errors()[:_MOST_FAULTS]
         ]
         return _problem(" ".join(faults), 422)

@@ -10,9 +10,8 @@ from synth.assets import Assets, read_yaml
 from synth.backends.budget import Allowance
 from synth.backends.models import Terms
 from synth.backends.settings import ModelSettings, locate
-from synth.errors import InputError
+from synth.errors import InputError, blaming
 from synth.gates.settings import DEFAULT_EMBEDDER
-from synth.jobs.judging.rubrics import blaming
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,9 @@ import yaml
 from pydantic import BaseModel, ConfigDict
 
 from synth.catalog import JOBS
-from synth.errors import InputError, suggest
+from synth.errors import InputError, blaming, suggest
 from synth.jobs.diff import diff
 from synth.jobs.judging.calibration import Saved
-from synth.jobs.judging.rubrics import blaming
 from synth.jobs.plans import OF_THE_WHOLE, read_plan
 from synth.jobs.recipes import recipe_of, setting_names
 from synth.jobs.recipes.calling import COLUMN, SCORER

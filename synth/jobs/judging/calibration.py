@@ -11,12 +11,11 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_valida
 from judges.prevalence import unlike
 from judges.rule import Calibration, calibrate
 from synth import formats
-from synth.errors import InputError
+from synth.errors import InputError, blaming
 from synth.jobs.judging.examining import Exam
 from synth.jobs.judging.lens import Lens, group_of
 from synth.jobs.judging.measuring import Measure, Reading
 from synth.jobs.judging.population import Population
-from synth.jobs.judging.rubrics import blaming
 from synth.jobs.recipes.judging import JudgingRecipe
 from synth.records import Record
 from synth.run.writer import write_whole

@@ -18,11 +18,11 @@ from judges.scoring import Judge, Sample, Verdict
 from synth.backends.base import Reply
 from synth.backends.model import JUDGE, Model
 from synth.backends.settings import ModelSettings, locate
-from synth.errors import InputError
+from synth.errors import InputError, blaming
 from synth.formats.columns import fold
 from synth.jobs.job import Job
 from synth.jobs.judging.lens import Lens, cell, language, number, sides_of
-from synth.jobs.judging.rubrics import blaming, load_templates
+from synth.jobs.judging.rubrics import load_templates
 from synth.jobs.recipes.calling import COLUMN, SCORER
 from synth.jobs.recipes.judging import JudgingRecipe
 from synth.records import Drop, Record

@@ -1,17 +1,14 @@
 """Loads a rubric, with its templates and probes, for the `judges` package, which reads no files."""
 
-import contextlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import get_args
 
 import orjson
-from pydantic import ValidationError
 
 from judges.probes import Probe, suited
 from judges.rubric import Rubric
 from synth.assets import Assets, read_yaml, shipped
-from synth.errors import InputError, suggest
+from synth.errors import InputError, blaming, suggest
 from synth.text import Language
 
 
@@ -35,17 +32,3 @@ def load_probes(rubric: Rubric, language: Language, assets: Assets) -> list[Prob
     name = f"seeds/{language}/probes.jsonl"
     with blaming(assets.path(name)):
         return suited(map(orjson.loads, filter(None, assets.text(name).splitlines())), rubric, language)
-
-
-@contextlib.contextmanager
-def blaming(place: object) -> Iterator[None]:
-    """Turn the complaints of `judges` into an error that names the file."""
-    try:
-        yield
-    except ValidationError as error:
-        faults = [
-            f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}".lstrip(": ") for fault in error.errors()
-        ]
-        raise InputError(f"{place}: {'; '.join(faults[:5])}.") from error
-    except ValueError as error:
-        raise InputError(f"{place}: {error}.") from error

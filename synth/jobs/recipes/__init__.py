@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from synth.backends.settings import ModelSettings
 from synth.catalog import JOBS
-from synth.errors import InputError, suggest
+from synth.errors import InputError, cause_of, suggest
 from synth.jobs.recipes.base import Recipe
 
 
@@ -41,5 +41,5 @@ def _explain(fault: Mapping[str, Any], recipe: type[Recipe]) -> str:
         return f'"{name}" is not a setting of {recipe.job}. {suggest(str(fault["loc"][-1]), known)}'
     if fault["type"] in ("missing", "too_short"):
         return f'"{name}" is missing.'
-    cause = fault["msg"].removeprefix("Value error, ").replace("Input should", "should").rstrip(".")
+    cause = cause_of(fault).replace("Input should", "should")
     return f'"{name}" {cause}.' if name else f"{cause}."
