@@ -85,6 +85,15 @@ def estimate_tokens(text: str) -> int:
     return len(text.encode("utf-8", "replace")) // 4 + 1
 
 
+def cut(text: str, room: int) -> str:
+    """About `room` bytes of a text's start and end, where a request stands when it quotes a passage."""
+    data = text.encode("utf-8", "replace")
+    if len(data) <= room:
+        return text
+    start, end = data[: 2 * room // 3].decode(errors="ignore"), data[-room // 3 :].decode(errors="ignore")
+    return f"{start} [... {len(text) - len(start) - len(end):,} characters ...] {end}"
+
+
 def prose_of(text: str) -> str:
     """The text without its code blocks, inline code, display maths and links."""
     return _CODE.sub(" ", text)

@@ -7,9 +7,10 @@ import numpy as np
 
 from synth.analysis.kcenter import Floats
 from synth.analysis.ngrams import Sparse, template_of, tfidf
-from synth.analysis.questions import cut, request_of
+from synth.analysis.questions import request_of
 from synth.gates.embedder import Vectors
 from synth.records import Record
+from synth.text import cut
 
 _ROUNDS = 6
 _MOST_CHECKS = 400

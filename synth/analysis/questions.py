@@ -11,7 +11,7 @@ from judges.schemas import closed
 from synth.analysis.taxonomy import DIFFICULTIES, OTHER, Slice
 from synth.assets import Assets
 from synth.records import Message, Record, system, text_of, user
-from synth.text import Language, language_of
+from synth.text import Language, cut, language_of
 
 FACETS: dict[str, tuple[str, ...]] = {
     "difficulty": DIFFICULTIES,
@@ -72,15 +72,6 @@ class Questions:
 def request_of(record: Record) -> str:
     """What a row is about: the user's words, or a document's text."""
     return record.text or record.prompt
-
-
-def cut(text: str, room: int) -> str:
-    """About `room` bytes of a text's start and end, where a request stands when it quotes a passage."""
-    data = text.encode("utf-8", "replace")
-    if len(data) <= room:
-        return text
-    start, end = data[: 2 * room // 3].decode(errors="ignore"), data[-room // 3 :].decode(errors="ignore")
-    return f"{start} [... {len(text) - len(start) - len(end):,} characters ...] {end}"
 
 
 def _about(part: Slice, language: str) -> str:

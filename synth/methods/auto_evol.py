@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from typing import Any, TypedDict
 
 from judges.fencing import transcript
-from synth.analysis.questions import cut
 from synth.methods.base import Brief, fields
 from synth.methods.draft import Draft
 from synth.methods.evol import Evol, Evolution
 from synth.records import Record, user
-from synth.text import estimate_tokens, words
+from synth.text import cut, estimate_tokens, words
 
 _REVISION = fields(improved_instructions="string")
 _FEWEST_SEEDS, _MOST_SEEDS, _ROWS_A_SEED = 2, 30, 20  # The size of a trial, from the run's count.

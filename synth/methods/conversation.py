@@ -4,12 +4,11 @@ import random
 import re
 
 from judges.fencing import transcript
-from synth.analysis.questions import cut
 from synth.methods.base import fields
 from synth.methods.draft import Draft
 from synth.methods.existing import FromRows, Original
 from synth.records import Message, text_of
-from synth.text import words
+from synth.text import cut, words
 
 MOVES = ("constrain", "correct", "change_mind")
 

@@ -10,13 +10,12 @@ import re
 import orjson
 
 from judges.fencing import transcript
-from synth.analysis.questions import cut
 from synth.gates.verifiers import maths
 from synth.methods.base import fields
 from synth.methods.draft import Draft
 from synth.methods.existing import FromRows, Original
 from synth.records import Drop, Record, reasoning_of, text_of
-from synth.text import Language, estimate_tokens
+from synth.text import Language, cut, estimate_tokens
 
 _SOLUTION = fields(reasoning_steps={"type": "array", "items": {"type": "string"}}, final_answer="string")
 _AGREEMENT = fields(same_conclusion="boolean")

@@ -10,7 +10,6 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 from synth.analysis.make import Make
-from synth.analysis.questions import cut
 from synth.analysis.taxonomy import Difficulty
 from synth.methods.bandit import Bandit
 from synth.methods.base import Brief, Method, Task, fields, first_request
@@ -19,7 +18,7 @@ from synth.methods.conversation import converse
 from synth.methods.draft import Draft
 from synth.methods.regions import Regions, Seed, regions_of
 from synth.records import Record
-from synth.text import Language, estimate_tokens, words
+from synth.text import Language, cut, estimate_tokens, words
 
 FULL = "slice is full"
 """The reason given to a row that was right for its slice, and came too late."""

@@ -11,11 +11,12 @@ import numpy as np
 import orjson
 
 from synth.analysis.ngrams import ngram_vectors, unit
-from synth.analysis.questions import cut, request_of
+from synth.analysis.questions import request_of
 from synth.analysis.traits import column_of
 from synth.errors import InputError
 from synth.gates.embedder import Embedder, Encoder, Vectors
 from synth.records import Record
+from synth.text import cut
 
 COLUMN, NGRAMS = "the embedding column", "n-grams (TF-IDF and SVD)"
 
