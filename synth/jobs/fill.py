@@ -53,7 +53,8 @@ async def fill(job: Job, recipe: FillRecipe) -> None:
         print(printable("\n".join(describe(plan))), file=sys.stderr, flush=True)
 
     def open_method() -> Targeted:
-        brief = Brief(MethodSettings(seed=recipe.seed), [], run.target, job.assets, Inputs(job, gate))
+        settings, inputs = MethodSettings(seed=recipe.seed), Inputs(job, gate)
+        brief = Brief(settings, [], run.target, job.assets, inputs, recipe.mask, recipe.dry_run)
         stock.hand_over(brief.inputs)
         makers = Makers(brief, recipe, gaps)
         return Targeted(

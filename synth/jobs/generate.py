@@ -44,7 +44,7 @@ async def generate(job: Job, recipe: GenerateRecipe) -> None:
 
     # The language is checked row by row against its task, which lets a translation through.
     gate = job.open_gate(recipe.novelty if kind.checks_novelty else None, language=None, dedup_on="prompt")
-    brief = Brief(recipe, recipe.from_, recipe.n, job.assets, Inputs(job, gate))
+    brief = Brief(recipe, recipe.from_, recipe.n, job.assets, Inputs(job, gate), recipe.mask, recipe.dry_run)
     count = Count(job.run)
     await Making(job, crew, gate, judging, count).run(
         decisions(recipe, judging),

@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, Protocol
 
 from judges.schemas import closed
@@ -37,6 +37,12 @@ class Brief:
     n: int | None
     assets: Assets
     inputs: Inputs
+    mask: bool
+    """Whether the job masks personal data."""
+    dry_run: bool
+    """Whether the replies are made up."""
+    cases: Mapping[str, float] = field(default_factory=dict)
+    """Weights to use instead of the method's own, as a slice's `make` can give."""
 
     def shipped(self, name: str, language: Language | None = None) -> list[Any]:
         """Our own seeds, as sources: in the language asked for, or else in `language`."""

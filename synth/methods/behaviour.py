@@ -57,13 +57,15 @@ class Behaviour(ByCases):
 
     def __init__(self, brief: Brief) -> None:
         super().__init__(brief)
-        self._file = file = load_behaviour(self.settings.behaviour, brief.assets)
-        self.share_out({name: case.share for name, case in file.cases.items()}, str(self.settings.behaviour))
+        self._file = file = load_behaviour(self.brief.settings.behaviour, brief.assets)
+        self.share_out(
+            {name: case.share for name, case in file.cases.items()}, str(self.brief.settings.behaviour)
+        )
         variants = [part for case in file.cases.values() for part in (case, *case.variants)]
         sizes = [variant.document_tokens for variant in variants if variant.document_tokens]
         if brief.sources and not sizes:
             raise InputError(
-                f'The behaviour "{self.settings.behaviour}" reads no documents. Leave out --from.'
+                f'The behaviour "{self.brief.settings.behaviour}" reads no documents. Leave out --from.'
             )
         self._documents: defaultdict[Language | None, list[Document]] = defaultdict(list)
         for document in read_documents(brief, min(sizes)) if sizes else ():
@@ -87,7 +89,7 @@ class Behaviour(ByCases):
         return Scene(*opening, **drawn, questions=questions, expect=variant.expect, reply=variant.reply)
 
     async def write(self, task: Scene, draft: Draft, aim: str = "") -> None:
-        draft.origin.update(behaviour=Path(str(self.settings.behaviour)).stem, case=task.case)
+        draft.origin.update(behaviour=Path(str(self.brief.settings.behaviour)).stem, case=task.case)
         request, quoted = await self._request(task, draft, aim)
         asked = _worded([*task.constraints, *task.overruled], task.language)
         message = draft.render("behaviour_row", request=request, quoted=quoted, asked=asked, pick=task.pick)

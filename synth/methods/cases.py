@@ -10,18 +10,8 @@ from typing import Any
 from synth.errors import InputError, suggest
 from synth.methods.base import Brief, Method, Task
 from synth.methods.draft import Draft
-from synth.methods.settings import MethodSettings
 from synth.records import Record
 from synth.text import Language
-
-
-class CaseSettings(MethodSettings):
-    """A method's settings, and those of its job that a check by code has to know of."""
-
-    cases: dict[str, float] = {}  # noqa: RUF012 - pydantic copies it
-    """Weights to use instead of the method's own."""
-    mask: bool = True
-    dry_run: bool = False
 
 
 @dataclass(frozen=True)
@@ -39,7 +29,6 @@ class ByCases(Method):
 
     def __init__(self, brief: Brief) -> None:
         super().__init__(brief)
-        self.settings = CaseSettings.model_validate(brief.settings, from_attributes=True)
         self._shares: dict[str, float] = {}
         self._standing: Counter[str] = Counter()  # Kept, or under way.
         self._kept: Counter[str] = Counter()
@@ -47,8 +36,8 @@ class ByCases(Method):
         self._personas = cache(partial(shipped_personas, brief))
 
     def share_out(self, own: Mapping[str, float], place: str) -> None:
-        """Set the cases and their weights. `place` says where those in the settings would be at fault."""
-        shares = self.settings.cases or own
+        """Set the cases and their weights. `place` says where those in the brief would be at fault."""
+        shares = self.brief.cases or own
         check_cases(shares, own, place)
         self._shares = {case: share for case, share in shares.items() if share}
 
@@ -56,7 +45,7 @@ class ByCases(Method):
         # No row is begun on spec: it could take the place of one of a slower case.
         if self._under_way and self._standing.total() >= (self.brief.n or 0):
             return None
-        return self.task(seq, self.settings.language)
+        return self.task(seq, self.brief.settings.language)
 
     def task(self, seq: int, language: Language | None) -> CaseTask:
         """A task of the case that is furthest below its share."""
@@ -89,7 +78,7 @@ class ByCases(Method):
 
     def drop_if(self, fault: object, draft: Draft, gate: str, reason: str) -> None:
         """Drop the row for a fault, which is its detail if it is text. Made-up replies are let through."""
-        if fault and not self.settings.dry_run:
+        if fault and not self.brief.dry_run:
             draft.drop(gate, reason, fault if isinstance(fault, str) else None)
 
 

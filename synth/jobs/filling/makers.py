@@ -13,8 +13,8 @@ from synth.jobs.recipes.fill import FillRecipe
 from synth.methods.base import Brief
 from synth.methods.behaviour import Behaviour
 from synth.methods.behaviour_file import names_a_file
-from synth.methods.cases import CaseSettings
 from synth.methods.conversation import Conversation
+from synth.methods.settings import MethodSettings
 from synth.methods.targeted import Maker
 from synth.methods.tools import ToolUse
 from synth.records import Record
@@ -42,15 +42,13 @@ class Makers:
         if not (make := leaf.make) or make.method == "conversation":
             return Maker(make)
         try:
-            settings = CaseSettings(
+            settings = MethodSettings(
                 tools=self._beside(make.tools) if make.tools else self._recipe.tools,
                 behaviour=self._beside(name) if (name := make.behaviour) and names_a_file(name) else name,
-                cases=make.cases,
-                **self._recipe.model_dump(include={"seed", "mask", "dry_run"}),
+                seed=self._recipe.seed,
             )
-            brief = replace(
-                self._brief, settings=settings, sources=[self._beside(make.from_)] if make.from_ else []
-            )
+            sources = [self._beside(make.from_)] if make.from_ else []
+            brief = replace(self._brief, settings=settings, sources=sources, cases=make.cases)
             return Maker(make, ToolUse(brief) if make.method == "tools" else Behaviour(brief))
         except InputError as error:
             raise InputError(f'Slice "{leaf.path}": {error}') from None
