@@ -18,6 +18,7 @@ from synth.backends.stand_in import ANSWER_TOKENS, FIELD_TOKENS, Script, StandIn
 from synth.errors import Stopped
 from synth.jobs.recipes.base import FileRecipe, Recipe
 from synth.jobs.recipes.calling import CallingRecipe
+from synth.jobs.recipes.judging import WITHOUT_A_RULE
 from synth.jobs.runner import execute, terms_of
 from synth.run.folder import JOURNAL
 from synth.run.journal import Journal
@@ -27,13 +28,6 @@ _ROWS_READ, _CALLS_TO_MAKE_ROWS = 1000, 1000
 _CHECKS_AT_THE_ENDS, _ROWS_A_CHECK = 7, 100
 _HARMLESS = {"dry_run": True, "quiet": True, "show": False, "push": None, "embed": False, "base_model": None}
 _UNFILTERED = {"filter_threshold": 0.0, "perplexity": None}  # Made-up rows would fail.
-_WITHOUT_GOLD: dict[str, Any] = {
-    "gold": [],
-    "calibration": None,
-    "precision": None,
-    "by": None,
-    "cascade": False,
-}
 _ASSUMED = (
     f"Assumed: a token is 4 bytes, an answer is {ANSWER_TOKENS} tokens and a text field in JSON is "
     f"{FIELD_TOKENS}, with no reasoning, retries or cache hits. Every judge is asked about every row and "
@@ -119,7 +113,7 @@ class _Rehearsal:
         if recipe.job != "calibrate" and (
             getattr(recipe, "gold", None) or getattr(recipe, "calibration", None)
         ):
-            changes |= _WITHOUT_GOLD | {"threshold": 0.0}
+            changes |= WITHOUT_A_RULE | {"threshold": 0.0}
             self.notes.append(
                 "The gold was not checked. Each row of it outside the set costs a judge's call more."
             )

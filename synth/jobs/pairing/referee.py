@@ -17,13 +17,13 @@ from synth.jobs.judging.measuring import Calls, PairMeasure, Reading, open_judge
 from synth.jobs.judging.step import Judging
 from synth.jobs.pairing import checking
 from synth.jobs.pairing.contest import Answer, Contest, Duel, TurnedDown, together
+from synth.jobs.recipes.judging import WITHOUT_A_RULE
 from synth.jobs.recipes.pairs import PairsRecipe
 from synth.records import Drop, Record
 from synth.text import Language
 
 _ORDERS_DISAGREE = Drop("judge", "orders disagree", "The verdict changed when the answers changed places.")
 _UNBACKED = Drop("judge", "low margin", "No judge preferred that answer in both orders.")
-_OF_GOLD = {"gold", "label", "pass_mark", "precision", "confidence", "by", "cascade", "calibration"}
 
 
 def unless_orders_agree(margin: float, readings: Sequence[Reading], *, weighted: bool) -> Drop | None:
@@ -110,9 +110,8 @@ class Scoring(Role):
     ) -> None:
         # A judge's checks are stored under its name, so this role needs a name of its own.
         models = {f"{name} (scoring)": recipe.model_settings(name) for name in names}
-        unset = {name: PairsRecipe.model_fields[name].default for name in _OF_GOLD}
         own = {"judge": list(models), "models": models, "threshold": bar}
-        recipe = recipe.model_copy(update=unset | own)
+        recipe = recipe.model_copy(update=WITHOUT_A_RULE | own)
         super().__init__(job, recipe, language)
         # The replies inside a prompt are context, and must not pull the answer's score down.
         bench = self.bench

@@ -1,7 +1,7 @@
 """The settings of a job that judges rows."""
 
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -13,6 +13,9 @@ JUDGE_HELP = (
     "The model that scores rows, such as openai/NAME; or column/NAME for scores that rows carry; "
     "or scorer/DIR for one from synth distill."
 )
+WITHOUT_A_RULE: dict[str, Any] = {"gold": [], "label": [], "cascade": False}
+WITHOUT_A_RULE |= dict.fromkeys(("calibration", "threshold", "precision", "confidence", "by", "pass_mark"))
+"""The settings that say which scores pass, unset."""
 
 
 class JudgingRecipe(CallingRecipe):

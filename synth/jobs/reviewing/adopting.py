@@ -8,14 +8,11 @@ from typing import Any
 import orjson
 
 from synth.jobs.recipes.base import Recipe
-from synth.jobs.recipes.judging import JudgingRecipe
+from synth.jobs.recipes.judging import WITHOUT_A_RULE, JudgingRecipe
 from synth.run.folder import Run
 from synth.run.reviews import GOLD, REVIEWS, opened
 from synth.run.writer import write_whole
 
-WITHOUT_A_RULE: dict[str, Any] = {"gold": [], "label": [], "cascade": False}
-WITHOUT_A_RULE |= dict.fromkeys(("calibration", "threshold", "precision", "confidence", "by", "pass_mark"))
-"""The settings that say which scores pass, unset."""
 ADOPTED = "The threshold comes from the gold that people labelled for this run."
 
 
