@@ -1,17 +1,18 @@
 """scorer.json: linear heads over a row's features, as synth distill saves them."""
 
 import hashlib
+import os
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Any, Self
 
 import numpy as np
-import orjson
 from numpy.typing import NDArray
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from synth.errors import InputError
+from synth.formats.saved import read_saved
 from synth.gates.embedder import Embedder, Vectors
 from synth.gates.features import BUCKETS, SURFACE, Features, Item, Shape
 
@@ -125,16 +126,8 @@ def chance(log_odds: NDArray[np.float64]) -> NDArray[np.float64]:
 
 def _load(path: Path) -> Weights:
     remedy = "Make one with synth distill."
-    try:
-        if not path.is_file():
-            raise InputError(f"{path}: there is no scorer here. {remedy}")
-        if path.stat().st_size > _MOST_BYTES:
-            raise InputError(f"{path} is over {_MOST_BYTES >> 20} MB, which no scorer is. {remedy}")
-        saved = orjson.loads(path.read_bytes())
-        if saved["format"] > FORMAT:
-            raise InputError(f"{path} has format {saved['format']}, from a newer synthjudge. Upgrade it.")
-        return Weights.model_validate(saved)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
-    except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
-        raise InputError(f"{path} is not a scorer, or is damaged. {remedy}") from error
+    if not os.path.isfile(path):  # noqa: PTH113 (is_file raises for a folder that cannot be entered)
+        raise InputError(f"{path}: there is no scorer here. {remedy}")
+    if path.stat().st_size > _MOST_BYTES:
+        raise InputError(f"{path} is over {_MOST_BYTES >> 20} MB, which no scorer is. {remedy}")
+    return read_saved(path, Weights, newest=FORMAT, kind="scorer", remedy=remedy)

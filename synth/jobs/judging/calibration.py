@@ -5,13 +5,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal, Self
 
-import orjson
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from judges.prevalence import unlike
 from judges.rule import Calibration, calibrate
 from synth import formats
 from synth.errors import InputError, blaming
+from synth.formats.saved import read_saved
 from synth.jobs.judging.examining import Exam
 from synth.jobs.judging.lens import Lens, group_of
 from synth.jobs.judging.measuring import Measure, Reading
@@ -121,16 +121,7 @@ class Saved(BaseModel):
         """From the file, or from the run folder that holds it."""
         path = path / CALIBRATION if path.is_dir() else path
         remedy = "Make one with synth calibrate."
-        try:
-            text = path.read_bytes()
-            version = orjson.loads(text)["format"]
-            if version > FORMAT:
-                raise InputError(f"{path} has format {version}, from a newer synthjudge. Upgrade to use it.")
-            return cls.model_validate_json(text)
-        except OSError as error:
-            raise InputError(f"{path} cannot be read ({error.strerror}). {remedy}") from error
-        except (orjson.JSONDecodeError, ValidationError, KeyError, TypeError) as error:
-            raise InputError(f"{path} is not a calibration, or is damaged. {remedy}") from error
+        return read_saved(path, cls, newest=FORMAT, kind="calibration", remedy=remedy)
 
     def save(self, folder: Path) -> None:
         write_whole(folder / CALIBRATION, [self.model_dump_json(indent=1).encode(), b"\n"])
