@@ -10,11 +10,13 @@ import yaml
 import synth
 from judges.rubric import worded
 from synth.assets import Assets
+from synth.errors import InputError
 from synth.gates.verifiers.constraints import Constraint
 from synth.methods.behaviour_documents import unused_part
 from synth.methods.behaviour_file import load_behaviour
 from synth.methods.signs import admits_failure, only_asks, only_declines
 from tests.methods.acting import Actor
+from tests.methods.made import generate
 
 SHIPPED = ["clarification", "refusal", "formats", "conflicts", "long-document"]
 
@@ -195,3 +197,9 @@ def test_a_bad_file_is_refused_before_any_call(provider, out, own, case, message
 )
 def test_kinds_of_reply_are_told_apart(sign, yes, no):
     assert sign(yes) and not sign(no)
+
+
+def test_a_verifier_that_needs_a_reference_is_refused_before_any_call(provider, out):
+    with pytest.raises(InputError, match="would apply to no row"):
+        generate(out, "behaviour", 2, behaviour="refusal", verify="math")
+    assert not provider.requests

@@ -81,8 +81,7 @@ class _ByMake(Judging):
         await super().__aenter__()
         # The models are the same under every rubric, so one watch for drift covers all their verdicts.
         for other in self._others.values():
-            twins = zip(other.bench.judges, self.bench.judges, strict=True)
-            other._monitors = {twin: self._monitors[own] for twin, own in twins if own in self._monitors}
+            other.share_checks(self)
         return self
 
     async def decide(self, record: Record) -> None:

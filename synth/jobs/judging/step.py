@@ -6,8 +6,7 @@
         await in_order(rows, judging.decide, writer.commit, job.models)
 
 A job that skips `survey` makes its items. Gold then gives it a threshold and drift checks but no guarantee,
-and if no threshold can be certified it stops on entering, before it has paid for any item. Rows that
-are made meet the verifiers here, first; those of a file have met them at the gate.
+and if no threshold can be certified it stops on entering, before it has paid for any item.
 
 With `pairs=True` an item is two answers, compared in both orders: a record of kind "candidates" with two
 `responses` (A and B), or of kind "pair" (`chosen` is A). Gold is labelled A, B or tie. `decide` sets
@@ -21,7 +20,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from types import TracebackType
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self
 
 from judges.asking import Unanswered
 from judges.certify import ROWS_ARE_GOOD
@@ -39,12 +38,8 @@ from synth.jobs.judging.rubrics import load_probes
 from synth.jobs.judging.standing import Standing
 from synth.jobs.judging.watching import Monitor
 from synth.jobs.recipes.judging import JudgingRecipe
-from synth.jobs.recipes.making import MakingRecipe
 from synth.records import Drop, Record, assistant, user
 from synth.text import Language
-
-if TYPE_CHECKING:
-    from synth.jobs.judging.verifying import Verifying
 
 _TRIAL = Record(
     "trial", [user("What is 2 + 2?"), assistant("4")], responses=[[assistant("4")], [assistant("5")]]
@@ -79,7 +74,6 @@ class Judging:
         self._standing: Standing | None = None
         self._monitors: dict[Measure, Monitor] = {}
         self._known: dict[str, list[Reading]] = {}
-        self._verifying = _verifying(job, recipe)
         bare = [judge.name for judge in bench.judges if judge.threshold is None]
         if bare and filtering and not (pairs or bench.has_gold):
             raise InputError(
@@ -131,6 +125,16 @@ class Judging:
         if error is None and self._standing:
             self._job.run.notes += self._standing.conclude(self._claim())
 
+    @property
+    def watches(self) -> list[dict[str, Any]]:
+        """The summary of each judge's checks."""
+        return [summary for monitor in self._monitors.values() if (summary := monitor.summary())]
+
+    def share_checks(self, other: "Judging") -> None:
+        """Let the checks of `other`, which has been entered and has the same judges, vouch for these too."""
+        twins = zip(self.bench.judges, other.bench.judges, strict=True)
+        self._monitors = {own: other._monitors[twin] for own, twin in twins if twin in other._monitors}
+
     def stop_if_uncertified(self) -> None:
         """For a job that surveyed its rows, once it has written them all."""
         if self._by_gold and self._standing and (refusal := self._standing.refusal):
@@ -149,8 +153,6 @@ class Judging:
 
     async def decide(self, record: Record) -> None:
         """Record the verdict, and set `record.drop` unless the item passes."""
-        if self._verifying and not await self._verifying.passes(record):
-            return
         await self.decide_pack([record])
 
     async def decide_pack(self, records: Sequence[Record]) -> None:
@@ -235,7 +237,7 @@ class Judging:
     def _summary(self) -> dict[str, Any]:
         judges, standing = self.bench.judges, self._standing
         by_gold = standing.saved.result.rule if standing and self._by_gold else None
-        watched = [summary for monitor in self._monitors.values() if (summary := monitor.summary())]
+        watched = self.watches
         drift = max(watched, key=lambda summary: summary["drifted"], default=None)
         return {
             "judge": {
@@ -246,11 +248,3 @@ class Judging:
             "calibration": standing and standing.summary(),
             "drift": drift | {"judges": watched} if drift and len(judges) > 1 else drift,
         }
-
-
-def _verifying(job: Job, recipe: JudgingRecipe) -> "Verifying | None":
-    if not (job.verification and isinstance(recipe, MakingRecipe)):
-        return None
-    from synth.jobs.judging.verifying import Verifying  # Only a job that verifies pays for the import.
-
-    return Verifying(job, recipe, job.verification)

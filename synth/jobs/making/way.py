@@ -5,7 +5,7 @@ import itertools
 from collections import defaultdict, deque
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import orjson
 
@@ -26,6 +26,9 @@ from synth.methods.draft import Draft, Dropped, Studio, as_first_gated
 from synth.records import Drop, Record
 from synth.text import Language
 
+if TYPE_CHECKING:
+    from synth.jobs.making.verifying import Verifying
+
 _SHAPING = {"language", "system", "seed", "rounds", "personas", "persona_role", "expand", "map", "mask"}
 _SHAPING |= {"tools", "behaviour", "follow_ups", "reasoning", "system_share"}
 
@@ -44,6 +47,7 @@ class Crew:
             job.models.open(recipe.model_settings(name, **sampling), WRITER)
             for name in (recipe.model, recipe.answerer or recipe.model)
         )
+        self.verifying = self._open_verifying()
 
     def judging(self, language: Language) -> Judging:
         return Judging(self._job, self._recipe, language, writer=self.writer.settings)
@@ -58,6 +62,13 @@ class Crew:
         prompts = hashlib.sha256(texts).hexdigest()[:12] if texts else None
         files = {"assets": prompts, "system_prompts": self.system_prompts.digest}
         return {"method": self.method, **models, **recipe.model_dump(include=_SHAPING), **files}
+
+    def _open_verifying(self) -> "Verifying | None":
+        if not (verification := self._job.verification):
+            return None
+        from synth.jobs.making.verifying import Verifying  # Only a job that verifies pays for the import.
+
+        return Verifying(verification, self._recipe, self.method, self.answerer)
 
 
 def decisions(recipe: MakingRecipe, judging: Judging, *more: object) -> str:
@@ -79,6 +90,7 @@ class Making:
         self._name = crew.method
         self._system_prompts = crew.system_prompts
         self._gate = gate
+        self._verifying = crew.verifying
         self._judging = judging
         self._quota = quota
         self._check_rows = Batcher(gate.check)
@@ -195,6 +207,8 @@ class Making:
             await self._write(task, record)
             if not record.drop:
                 self._quota.answered(record)
+            if not record.drop and self._verifying:
+                await self._verifying.check(record)
             if not record.drop:
                 await self._judging.decide(record)
         except Exception:

@@ -55,14 +55,7 @@ class Tallied(PairMeasure):
         return results
 
 
-class Role(Judging):
-    @property
-    def watches(self) -> list[dict[str, Any]]:
-        """The summary of each judge's checks."""
-        return [summary for monitor in self._monitors.values() if (summary := monitor.summary())]
-
-
-class Comparing(Role):
+class Comparing(Judging):
     """Judging of pairs, in which a verdict stands only if both orders give it."""
 
     def __init__(self, job: Job, recipe: PairsRecipe, language: Language) -> None:
@@ -102,7 +95,7 @@ class Comparing(Role):
         )
 
 
-class Scoring(Role):
+class Scoring(Judging):
     """Judging of single answers, at the quality bar. Gold is of pairs, so probes check these verdicts."""
 
     def __init__(
@@ -152,7 +145,7 @@ class Referee:
             raise InputError(f'The method "{recipe.method}" asks its judge questions. Name a chat model.')
         self.scoring = Scoring(job, recipe, language, names, bar) if names else None
         comparing = None if recipe.task == "kto" else self.comparing
-        self.roles: list[Role] = [role for role in (comparing, self.scoring) if role]
+        self.roles: list[Judging] = [role for role in (comparing, self.scoring) if role]
         job.run.sections.append(self._drift)
         self._proof: asyncio.Task[list[None]] | None = None
         if not self.comparing:

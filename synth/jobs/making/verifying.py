@@ -3,53 +3,51 @@
 import asyncio
 
 from judges.asking import Unanswered
-from synth.backends.model import WRITER
+from synth.backends.model import Model
 from synth.errors import InputError
 from synth.gates.verifiers.base import PASSED, SKIPPED, Case, Finding, failed
 from synth.gates.verifiers.maths import final_answer, same_answer
 from synth.gates.verifiers.settings import AGREEMENT, BARS
 from synth.gates.verifiers.verification import Verification
-from synth.jobs.job import Job
 from synth.jobs.judging.measuring import failure
 from synth.jobs.pairing.contest import together
 from synth.jobs.recipes.making import MakingRecipe
 from synth.records import Record
+from synth.text import vocabulary
 
-_WITHOUT_COLUMNS = ("self-instruct", "evol", "auto-evol", "ladder", "persona", "reverse", "tools", "fill")
+_WITHOUT_COLUMNS = vocabulary("self-instruct evol auto-evol ladder persona reverse tools behaviour fill")
 """The methods whose rows are new, and so have no reference and no tests."""
 
 
 class Verifying:
-    def __init__(self, job: Job, recipe: MakingRecipe, verification: Verification) -> None:
-        _check_references(recipe)
+    """Raises `InputError` for a verifier that could say nothing about the rows that `method` makes."""
+
+    def __init__(
+        self, verification: Verification, recipe: MakingRecipe, method: str, answerer: Model
+    ) -> None:
+        _check_references(recipe, method)
+        if verification.samples and answerer.temperature == 0:
+            raise InputError("At a temperature of 0 all samples agree. Raise it, for --verify agreement.")
         self._verification = verification
         self._rehearsing = recipe.dry_run
-        self._answerer = None
-        if verification.samples:
-            sampling = {"temperature": recipe.temperature, "max_tokens": recipe.max_tokens}
-            settings = recipe.model_settings(recipe.answerer or recipe.model, **sampling)
-            self._answerer = job.models.open(settings, WRITER)
-            if self._answerer.temperature == 0:
-                raise InputError("At a temperature of 0 all samples agree. Raise it, for --verify agreement.")
+        self._answerer = answerer
 
-    async def passes(self, record: Record) -> bool:
+    async def check(self, record: Record) -> None:
         """Note the findings, and set `record.drop` if one is against the row."""
-        if (
-            self._rehearsing
-        ):  # Made-up replies would all fail. Only the most that samples can cost is counted.
+        if self._rehearsing:
+            # Made-up replies would all fail. Only the most that samples can cost is counted.
             await self._sample(record, range(1, self._verification.samples))
-            return True
+            return
         [findings] = await self._verification.find([record])
-        if self._answerer:
+        if self._verification.samples:
             try:
                 findings[AGREEMENT] = SKIPPED if findings.drop else await self._agreement(record)
             except Unanswered as error:
                 record.drop = failure(error)
-                return False
+                return
         self._verification.count(findings)
         findings.note(record.meta)
         record.drop = findings.drop
-        return record.drop is None
 
     async def _agreement(self, record: Record) -> Finding:
         """Whether most of the samples reach the row's answer. No more are bought than it takes to tell."""
@@ -72,14 +70,12 @@ class Verifying:
         asked = max(at for at, turn in enumerate(record.messages, 1) if turn["role"] == "user")
 
         async def sample(number: int) -> str:
-            assert self._answerer
             return (await self._answerer.ask("answer", record.messages[:asked], sample=number)).text
 
         return await together(map(sample, numbers))
 
 
-def _check_references(recipe: MakingRecipe) -> None:
-    method = str(getattr(recipe, "method", recipe.job)).lower().replace("_", "-")
+def _check_references(recipe: MakingRecipe, method: str) -> None:
     needing = [f"--verify {name}" for name in recipe.verifiers if name in ("math", *BARS)]
     if method in _WITHOUT_COLUMNS and (needing := needing + ["--run-tests"] * recipe.run_tests):
         raise InputError(
