@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 
 from synth.gates.verifiers import symbolic
+from synth.gates.verifiers.numerals import in_digits
 
 _TAIL = 4000
 """Characters at the end of a text in which its final answer is looked for."""
@@ -20,23 +21,57 @@ _NUMBER = re.compile(
     rf"(?: ?(?P<scale>{'|'.join(_SCALES)}))?",
     re.I,
 )
-_UNIT = re.compile(r"(?: (?!pi\b|or\b|and\b)[a-z]{2,20}){0,3}|°| ?[\u4e00-\u9fff]{1,4}", re.I)
-_LATEX_SPACING = re.compile(r"\\[,!]|\\(?=[$%])|\^ ?\{?\\circ\}?")
+_UNIT = re.compile(
+    r"(?: (?!pi\b|or\b|and\b)(?:[a-z]{2,20}|[mglsh]\b)(?:/[a-z]{1,9})?){0,3}| ?°[CF]?| ?[\u4e00-\u9fff]{1,4}",
+    re.I,
+)
+_OPTION = re.compile(r"\(?([A-H])(?:\)|\.(?= )|\Z) ?(.*)")
+_RESPELLINGS = [
+    (re.compile(pattern), spelling)
+    for pattern, spelling in [
+        (r"\\[,!]|(?<!\\)\\(?=[$% ])|\^ ?\{?\\circ\}?", ""),
+        (r"\{,\}", ","),
+        (r"(?<=\d) (?=000\b)|(?<=\d):00\b(?!:)", ""),
+        (r"(?<=\d) ?(?:×|x|\\times) ?10\^(?:\{(-?\d\d?)\}|(-?\d\d?)\b)", r"e\1\2"),
+        (r"(?<=\d)( m| ?(?:[cdkm]m|ft|yd|m/s)| in| units)\^(?:[23]|\{[23]\})", r"\1"),
+    ]
+]
+"""Of spacing, thousands, full hours, powers of ten and square units."""
 _LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf|mbox)\{([^{}]*)\}")
 _LATEX_FRACTION = re.compile(r"(\d?) ?\\[dt]?frac\{(\d+)\}\{(\d+)\}")
-_POWER = re.compile("[⁰¹²³⁴-⁹]+")
+_POWER = re.compile("⁻?[⁰¹²³⁴-⁹]+")
 _THOUGHT_END = "</think>"
 
 _BOX = re.compile(r"\\(?:boxed|fbox) ?\{")
+_BETWEEN_BOXES = re.compile(
+    r"(?:\\[()]|[$ ]){0,4}(?:,|,? ?(?:and|or)|[或和、])(?:\\[()]|[$ ]){0,4}(?:[a-z](?:_\d)? ?= ?)?"
+)
+_RETRACTION = re.compile(r"\bI made an? (?:mistake|error)|\bCorrection:|更正:|我算错了")
+_ASIDE = re.compile(
+    r"^[#*>( ]{0,8}(?:(?:(?:Quick|Sanity|Double)[ -])?Check|Verif(?:y|ication)|Note|验算|检验|验证|注意?)"
+    r"\**(?::|$).*(?:\n(?:[-*] .*|.*=.*|[\\\[\]$]*)$){0,20}",
+    re.I | re.M,
+)
+_COURTESY = re.compile(
+    r"(?:I )?hope th|let me know|feel free|希望(?:这|能|对|以上)|如果?还?有(?:其他|任何|疑问)", re.I
+)
 _MARK = re.compile(
     r"^####(?=[^\n]{1,80}\Z)(?! ?[a-z]{3})|<answer>"
-    r"|\banswer(?:\*\*)?(?: is\b:?| ?[:=])|答案(?:\*\*)?(?:[是为]:?|:)|答:",
+    r"|\banswer(?:\*\*)?(?: is\b(?! (?:not|found|given by|[a-z]{3,12}ed by)\b):?| ?[:=])"
+    r"|答案(?:\*\*)?(?:[是为]:?|:)|答:|故选",
     re.I | re.M,
 )
 _FORMULA = re.compile(
     r"\$\$([^$]{1,500})\$\$|\\\[(.{1,500}?)\\\]|\\\((.{1,500}?)\\\)"
     r"|(?<![\\\d])\$(?! ?[\d.,]+(?: [a-z]{2}|[\u4e00-\u9fff]))([^$\n]{1,500})\$(?!\d)",
     re.S,
+)
+_BARE_FORMULA = re.compile(
+    r"(?<![\d.:^/])(?:\d{1,9}(?::\d{1,9}|\^\d{1,9}|\^\{-?\d{1,9}\})|[\d.]{0,9}(?:√\d{1,9}|π)(?:/\d{1,9})?)"
+)
+_NEXT_ROOT = re.compile(
+    r"\b([a-z])(?:_?\d)? ?= ?([^=*$, ]{1,40}?)(?:\\\)|[*$ ]){0,4}(?:,|or|and|[或和])"
+    r"(?:\\\(|[*$ ]){0,4}\1(?:_?\d)? ?= ?"
 )
 _SENTENCE_END = re.compile(r"(?<=[.!?])\s+(?=[A-Z])|[。\n]")
 _BOLD = re.compile(r"\*\*([^*\n]{1,80})\*\*")
@@ -80,6 +115,11 @@ def equal(expected: str, found: str) -> bool | None:
     """Whether two final answers have one value. None if that cannot be worked out within the limits."""
     if expected == found:
         return True
+    options = [_OPTION.fullmatch(_LATEX_TEXT.sub(r"\1", answer)) for answer in (expected, found)]
+    if options[0] and options[1]:
+        return options[0][1] == options[1][1]
+    if options[1] and options[1][2]:  # As in "(B) 12", against 12.
+        found = options[1][2]
     if (a := _Number.of(expected)) and (b := _Number.of(found)):
         return a.equals(b)
     return symbolic.equal(expected, found)
@@ -119,9 +159,24 @@ def _close(a: Fraction, b: Fraction) -> bool:
 
 def _read(text: str, question: str, *, is_solution: bool) -> str | None:
     text = _normal(text.rpartition(_THOUGHT_END)[2].strip()[-_TAIL:])
-    if boxed := _last_box(text):
-        return _value_in(boxed) or None
+    text = _RETRACTION.split(text)[-1]
+    if boxed := _last_boxes(text):
+        return ", ".join(dict.fromkeys(map(_value_in, boxed))) or None
     asked = {match["top"] for match in _NUMBER.finditer(_normal(question[-_TAIL:]))}
+    answer = _unboxed(text, asked, is_solution)
+    if answer is None or answer in asked:  # Only then, since prose is full of words such as "two".
+        spelt = in_digits(text)
+        if spelt != text and (is_solution or _is_bare(spelt)):
+            in_words = _unboxed(spelt, asked, is_solution)
+            return in_words if answer is None or _closes_in_words(text) else answer
+    return answer
+
+
+def _closes_in_words(text: str) -> bool:
+    return not re.search(r"\d", "".join(_closing(text)[-1:]))
+
+
+def _unboxed(text: str, asked: set[str], is_solution: bool) -> str | None:
     for mark in reversed(list(_MARK.finditer(text))):
         rest = text[mark.end() :].partition("</answer>")[0].lstrip("*: \n")
         formula = _FORMULA.match(rest)
@@ -130,25 +185,43 @@ def _read(text: str, question: str, *, is_solution: bool) -> str | None:
             return answer
     if not (is_solution or _WORKING.search(text) or _is_bare(text) or _is_brief(text)):
         return None
+    return next(filter(None, (_result(each, asked, first=False) for each in _closing(text)[::-1])), None)
+
+
+def _closing(text: str) -> list[str]:
+    """The last sentences, but for checks of the result, notes and courtesies."""
+    text = _ASIDE.sub("", text).strip() or text
     on_one_line = _FORMULA.sub(lambda formula: " ".join(formula[0].split()), text)
-    closing = [sentence for sentence in _SENTENCE_END.split(on_one_line) if sentence.strip()][-3:]
-    return next(filter(None, (_result(sentence, asked, first=False) for sentence in closing[::-1])), None)
+    sentences = filter(str.strip, _SENTENCE_END.split(on_one_line))
+    return [sentence for sentence in sentences if not _COURTESY.match(sentence)][-3:]
 
 
 def _normal(text: str) -> str:
     if not text.isascii():
         text = unicodedata.normalize("NFKC", _POWER.sub(r"^{\g<0>}", text).replace("，", ", "))
         text = text.replace("−", "-").replace("⁄", "/")
-    return _LATEX_SPACING.sub("", text).replace("{,}", ",")
+    for pattern, spelling in _RESPELLINGS:
+        text = pattern.sub(spelling, text)
+    return text
 
 
-def _last_box(text: str) -> str | None:
-    if not (boxes := list(_BOX.finditer(text))):
-        return None
-    depth, start = 1, boxes[-1].end()
+def _last_boxes(text: str) -> list[str]:
+    """What is in the last box, after those that are listed with it, as two roots are."""
+    boxed: list[str] = []
+    for box in reversed(list(_BOX.finditer(text))):
+        end = _closing_brace(text, box.end())
+        if not end or (boxed and not _BETWEEN_BOXES.fullmatch(text, end + 1)):
+            break
+        boxed.insert(0, text[box.end() : end].strip())
+        text = text[: box.start()]
+    return list(filter(None, boxed))
+
+
+def _closing_brace(text: str, start: int) -> int | None:
+    depth = 1
     for at in range(start, len(text)):
         if not (depth := depth + (text[at] == "{") - (text[at] == "}")):
-            return text[start:at].strip()
+            return at
     return None
 
 
@@ -164,16 +237,21 @@ def _is_brief(text: str) -> bool:
 
 def _result(sentence: str, asked: set[str], *, first: bool) -> str | None:
     """The result that a sentence states. Of several, the `first` or else the last that is new."""
+    sentence = _NEXT_ROOT.sub(r"\1 = \2 or ", sentence.replace("** or **", " or "))
     for bold in reversed(_BOLD.findall(sentence)):
         if not bold.endswith(":") and (answer := _result(bold, asked, first=first)):
             return answer
     sentence = sentence.replace("**", "").strip().removesuffix(".")
+    if first and (option := _OPTION.fullmatch(sentence)) and option[2]:
+        return f"({option[1]}) {_result(option[2], set(), first=False) or option[2]}"
     if not _FORMULA.search(sentence) and _is_bare(sentence):
         return _value_in(sentence) or None
     formulas = list(_FORMULA.finditer(sentence))
     prose = _FORMULA.sub(lambda formula: "_" * len(formula[0]), sentence)
     found = [(each.span(), _value_in(each[each.lastindex or 0])) for each in formulas]
-    found += [(each.span(), each[0]) for each in _NUMBER.finditer(prose, prose.rfind("=") + 1)]
+    for pattern in (_BARE_FORMULA, _NUMBER):
+        found += [(each.span(), each[0]) for each in pattern.finditer(prose, prose.rfind("=") + 1)]
+        prose = pattern.sub(lambda each: "_" * len(each[0]), prose)
     found.sort()
     if len(found) > 1 and _OR.fullmatch(sentence, found[-2][0][1], found[-1][0][0]):
         return f"{found[-2][1]}, {found[-1][1]}"  # Two roots, or a guess that must not pass for either.
@@ -190,4 +268,4 @@ def _value_in(formula: str) -> str:
     left, _, right = (part.strip() for part in formula.rpartition("="))
     is_one = not re.search(r", |[<>]|\\[lg]e|\bor\b", left)
     is_solved = "=" in left or len(left) == 1 or not re.search(r"(?<![\\a-z])[a-z](?![a-z])", left)
-    return right if left and is_one and is_solved else formula
+    return right.replace(" or ", ", ") if left and is_one and is_solved else formula

@@ -9,12 +9,11 @@ from collections.abc import Iterator
 
 from synth.gates.verifiers.constraints import Constraint
 from synth.gates.verifiers.kinds import LANGUAGES
+from synth.gates.verifiers.numerals import han_value
 
 _LONG, _LONGEST_SENTENCE = 1500, 400
 _NUMERALS = "one two three four five six seven eight nine ten eleven twelve"
 _VALUES = {word: value for value, word in enumerate(_NUMERALS.split(), 1)} | {"once": 1, "twice": 2}
-_HAN_DIGITS = {han: value for value, han in enumerate("一二三四五六七八九", 1)} | {"两": 2}
-_HAN_UNITS = {"十": 10, "百": 100, "千": 1000}
 _CODES = {name.lower(): code for code, names in LANGUAGES.items() for name in names}
 
 _N = (
@@ -213,12 +212,4 @@ def _bounds(amount: str | None, side: str | None) -> tuple[int | None, int | Non
 def _value(number: str) -> int:
     if number[0].isdecimal():
         return int(number.replace(",", ""))
-    if number.isascii():
-        return _VALUES[number]
-    total, digit, unit = 0, 0, 10
-    for han in number:
-        if han in _HAN_UNITS:
-            total, digit, unit = total + (digit or 1) * _HAN_UNITS[han], 0, _HAN_UNITS[han]
-        else:
-            digit = _HAN_DIGITS.get(han, 0)
-    return total + digit * unit // 10  # 一百五 is 150.
+    return _VALUES[number] if number.isascii() else han_value(number)
