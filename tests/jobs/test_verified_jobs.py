@@ -95,13 +95,21 @@ def test_a_row_that_fails_is_never_judged(provider, out):
     [
         ('{"age": 3}', "kept"),
         ('Here it is:\n```json\n{"age": 3}\n```', "kept"),
+        ('```json\n{"age": 3}\n```\nRead it with:\n```\njq .age\n```', "kept"),
         ('{"age": "3"}', "schema mismatch"),
+        ('[{"age": 3}]', "schema mismatch"),
         ("{'age': 3}", "invalid json"),
     ],
 )
 def test_json_is_held_to_the_prompts_schema(out, reply, expected):
     prompt = f"Describe a child. The output must conform to this schema: {orjson.dumps(SCHEMA).decode()}"
     assert outcome(out, "json", prompt, reply) == expected
+
+
+@pytest.mark.parametrize(("last", "expected"), [("4", "kept"), ('"4"', "schema mismatch")])
+def test_a_prompt_may_give_the_schema_of_a_lists_items(out, last, expected):
+    prompt = f"Return a JSON array of children. Each must match this schema: {orjson.dumps(SCHEMA).decode()}"
+    assert outcome(out, "json", prompt, f'[{{"age": 3}}, {{"age": {last}}}]') == expected
 
 
 def test_a_schema_that_doubles_at_each_step_is_refused(out):
@@ -123,10 +131,22 @@ def test_a_schema_fetches_nothing(provider, tmp_path):
         ("python\nx = [1]", "kept"),
         ("python\ndef f(:\n  pass", "syntax error"),
         ("toml\na = = 1", "syntax error"),
+        ("python\nelif x > 3:\n    y = 1", "kept"),
+        ("python\ndef f(x):\n```\nIn full:\n```python\ndef f(x):\n    return x", "kept"),
+        ("python\ndef f(x):", "syntax error"),
+        ('json\n{"a": 1}\n{"a": 2}', "kept"),
+        ('json\n{"a": 1}\n{"a": }', "syntax error"),
     ],
 )
 def test_code_must_parse(out, code, expected):
     assert outcome(out, "code", "Show me a sample.", f"Like so:\n```{code}\n```") == expected
+
+
+@pytest.mark.parametrize(("mended", "expected"), [("==", "kept"), ("=", "syntax error")])
+def test_a_reply_may_quote_the_broken_code_that_it_mends(out, mended, expected):
+    code = "```python\nif x {} 1:\n    pass\n```"
+    reply = f"You wrote:\n{code.format('=')}\nWrite this instead:\n{code.format(mended)}"
+    assert outcome(out, "code", f"Mend this.\n{code.format('=')}", reply) == expected
 
 
 def test_ifeval_columns_are_read_even_as_a_table_keeps_them(tmp_path):

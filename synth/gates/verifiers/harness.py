@@ -43,10 +43,13 @@ def run(solution: list[str], tests: str, entry_point: str) -> None:
     count_assertions(tree)
     if "random" in tests:
         __import__("random").seed(0)
-    for piece in solution:
-        exec(compile(piece, "solution", "exec"), names)
-    if "unittest" in tests:  # Its main would exit. The cases are run below.
+    if "unittest" in "".join([*solution, tests]):  # Its main would exit. The tests' cases are run below.
         vars(__import__("unittest"))["main"] = lambda *_, **__: None
+    for piece in solution:
+        try:
+            exec(compile(piece, "solution", "exec"), names)
+        except EOFError:  # It ends on a demonstration that asks for input, which nobody is there to type.
+            continue
     names.update({_COUNTER: asserted.add, "__name__": "__main__"})
     exec(compile(tree, "tests", "exec"), names)
     for node in tree.body:

@@ -6,7 +6,7 @@ import textwrap
 import threading
 import tomllib
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import orjson
 import yaml
@@ -22,19 +22,38 @@ _LONGEST = 500_000
 
 _OPENS_AS_PYTHON = re.compile(r"\s*+(?:def \w+\(|class \w+[(:]|import \w[\w., ]*+\n|from [\w.]+ import )")
 _DEFINES = re.compile(r"^(?:(?:async )?def|class|import|from) |^\w+ = lambda", re.M)
+_DEFINED = re.compile(r"^(?:(?:async )?def|class) (\w+)", re.M)
+_IMPORTED = re.compile(r"^from [\w.]+ import (\w+)", re.M)
+_OPENINGS = {
+    "elif": "if _: pass\n",
+    "else": "if _: pass\n",
+    "except": "try: pass\n",
+    "finally": "try: pass\n",
+}
 _NOTEBOOK_LINE = re.compile(r"^[!%]+[a-z].*", re.M)
 _PARSING = threading.Lock()  # Python 3.11 cannot build two syntax trees at once.
 
 
 def _parse_python(code: str) -> None:
     with _PARSING, warnings.catch_warnings(action="ignore"):
-        ast.parse(textwrap.dedent(_NOTEBOOK_LINE.sub("", code)))
+        ast.parse(_as_a_file(code))
+
+
+def _as_a_file(code: str) -> str:
+    return textwrap.dedent(_NOTEBOOK_LINE.sub("", code))
+
+
+def _parse_json(code: str) -> None:
+    """One value, or one on each line."""
+    lines = code.strip().split("\n")
+    for value in lines if all(line.startswith("{") for line in lines) else [code]:
+        orjson.loads(value)
 
 
 _PARSERS: dict[str, Callable[[str], object]] = {
     **dict.fromkeys(_PYTHON, _parse_python),
     **dict.fromkeys(("yaml", "yml"), lambda code: list(yaml.parse(code, yaml.SafeLoader))),
-    "json": orjson.loads,
+    "json": _parse_json,
     "toml": tomllib.loads,
 }
 
@@ -67,13 +86,15 @@ class Code(Verifier[list[Block]]):
             for language, code in blocks
         ]
         known = [block for block in named if block.language in _PARSERS and ">>> " not in block.code[:8]]
+        # A reply that mends the user's code may first quote it.
+        known = [b for b in known[:-1] if not (b.code.strip() in case.request and _fault_in(b))] + known[-1:]
         if self._sandbox and has_tests:
             return known or [Block("python", code) for language, code in blocks if not language]
         return known or None
 
     def check(self, expected: list[Block], reply: str, case: Case) -> Finding:
         for block in expected:
-            if fault := _fault_in(block):
+            if (fault := _fault_in(block)) and not _is_excerpt(block, alone=len(expected) == 1):
                 return failed("syntax error", fault)
         if not self._sandbox:
             return PASSED
@@ -81,7 +102,7 @@ class Code(Verifier[list[Block]]):
             return SKIPPED
         if fault := _fault_in(Block("python", tests)):
             raise Undecided(f"The tests do not parse. {fault}")
-        if not (parts := [code for language, code in expected if language in _PYTHON]):
+        if not (parts := [b.code for b in expected if b.language in _PYTHON and not _fault_in(b)]):
             return failed("tests failed", "The reply has no Python code.")
         return self._sandbox.run(_program(parts, case.request), tests, "".join(case.texts(["entry_point"])))
 
@@ -97,9 +118,26 @@ def _program(parts: list[str], request: str) -> list[str]:
     """The pieces to run. A prompt that is itself code comes first, for its imports and helpers."""
     if whole := _completed(request, parts[0]):
         return [whole]
-    parts = [textwrap.dedent(_NOTEBOOK_LINE.sub("", part)) for part in parts]
-    parts = [part for part in parts if _DEFINES.search(part)] or parts  # Not the examples of use.
+    parts = list(map(_as_a_file, parts))
+    parts = list(_without_examples(parts)) or parts
     return [request, *parts] if _is_stub(request) else parts
+
+
+def _without_examples(parts: list[str]) -> Iterator[str]:
+    """An example of use defines nothing, or imports the solution from a file that is not there."""
+    defined: set[str] = set()
+    for part in parts:
+        if _DEFINES.search(part) and defined.isdisjoint(_IMPORTED.findall(part)):
+            defined.update(_DEFINED.findall(part))
+            yield part
+
+
+def _is_excerpt(block: Block, *, alone: bool) -> bool:
+    """Whether it is Python that lacks only the `if` or `try` before it or, beside other code, its body."""
+    code = _as_a_file(block.code).strip()
+    opening = next((text for word, text in _OPENINGS.items() if code.startswith(word)), "")
+    body = "" if alone or "\n" in code else "\n    pass"
+    return block.language in _PYTHON and not _fault_in(Block("python", opening + code + body))
 
 
 def _completed(request: str, reply: str) -> str | None:

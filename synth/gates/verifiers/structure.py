@@ -36,6 +36,7 @@ _ASKS_FOR_MORE = re.compile(
     r"|\b(?:not|n't|never|no)\b[^.,\n]{0,30}JSON|函数|脚本|代码|程序|如何|怎么|为什么|解释|不要[^。，\n]{0,8}JSON",
     re.I,
 )
+_ASKS_FOR_A_LIST = re.compile(r"JSON ?(?:array|list|数组|列表)|(?:array|list) of (?:JSON )?objects", re.I)
 _SENTENCE_END = re.compile(r"[.?!]\s|[。？！\n]")
 
 
@@ -58,10 +59,11 @@ class Json(Verifier[bytes]):
 
     def check(self, expected: bytes, reply: str, case: Case) -> Finding:
         validator = _validator(expected)
-        fenced = [block.code for block in blocks_of(reply) if block.language in ("json", "")]
+        fenced = {block.language: block.code for block in blocks_of(reply)}
         try:
-            value = orjson.loads(fenced[-1] if fenced else reply)
-            validator.validate(value)
+            value = orjson.loads(fenced.get("json") or fenced.get("") or reply)
+            for item in value if isinstance(value, list) and _is_for_items(expected, case) else [value]:
+                validator.validate(item)
         except orjson.JSONDecodeError as error:
             return failed("invalid json", f"{error.msg}, at line {error.lineno}, column {error.colno}")
         except jsonschema_rs.ValidationError as error:
@@ -71,6 +73,14 @@ class Json(Verifier[bytes]):
         except ValueError as error:
             raise Undecided(f"The reply cannot be validated: {error}") from None
         return PASSED
+
+
+def _is_for_items(schema: bytes, case: Case) -> bool:
+    """Whether the prompt asks for a list, and gives the schema of one of its items."""
+    return orjson.loads(schema).get("type") == "object" and any(
+        _ASKS_FOR_A_LIST.search(text) and schema in _schemas_in_text(text)
+        for text in (case.request, case.system)
+    )
 
 
 def _asks_for_json(text: str) -> bool:

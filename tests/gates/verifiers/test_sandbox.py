@@ -7,6 +7,8 @@ import pytest
 
 import synth
 from synth.errors import InputError
+from synth.gates.verifiers.base import Case
+from synth.gates.verifiers.programs import Code
 from synth.gates.verifiers.sandbox import Sandbox
 
 ADD = "def add(a, b):\n    return a + b\n"
@@ -95,6 +97,19 @@ def test_a_job_runs_tests_only_on_request(box, out, tmp_path):
     result = synth.clean(rows, verify="code", run_tests=True, dedup=False, output=out)
     [dropped] = result.rows(dropped=True)
     assert dropped["drop"]["reason"] == "tests failed" and "assert f(4) == 2" in dropped["drop"]["detail"]
+
+
+@pytest.mark.parametrize(
+    "example",
+    [
+        "print(add(int(input('First? ')), 2))",
+        "import unittest\nunittest.main()",
+        "```\nUse it so:\n```python\nfrom my_module import add\nprint(add(x, y))",
+    ],
+)
+def test_an_example_of_use_decides_nothing(box, example):
+    cases = [Case("", "", f"```python\n{code}{example}\n```", {"test": STYLES[0]}) for code in (ADD, WRONG)]
+    assert [Code(None, box).find(case).status for case in cases] == ["passed", "failed"]
 
 
 def test_masking_neither_fails_a_right_solution_nor_leaks(box, out):
