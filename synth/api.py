@@ -14,7 +14,6 @@ from typing import Any, TypeVar
 
 from synth.jobs.recipes import build, recipe_of
 from synth.jobs.runner import execute
-from synth.jobs.steps import run_recipe
 from synth.run.folder import status as read_status
 from synth.run.summary import Result
 
@@ -120,6 +119,8 @@ def job_function(job: str) -> Callable[..., Outcome]:
 
 def run(recipe: str | os.PathLike[str] | Mapping[str, Any], **settings: Any) -> Outcome:
     """Run a recipe: a YAML file, or the same as a mapping. `settings`, such as `output`, override it."""
+    from synth.jobs.steps import run_recipe  # A single job does without it.
+
     return _start(run_recipe(recipe, {name.removesuffix("_"): value for name, value in settings.items()}))
 
 

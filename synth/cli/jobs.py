@@ -11,7 +11,6 @@ import click
 import synth
 from synth.cli.command import JobCommand
 from synth.cli.options import given
-from synth.cli.output import show_result
 from synth.errors import Stopped
 from synth.jobs.recipes import recipe_of
 
@@ -22,6 +21,8 @@ def job_command(name: str) -> click.Command:
 
 def perform(function: str) -> None:
     """Call one of the package's functions with what the user typed."""
+    from synth.cli.output import show_result  # --help does without the run folder.
+
     tune_process()
     settings = given(click.get_current_context())
     try:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from judges.intervals import lower_limit
 from synth.run.reviews import Origin, Queue, Verdict
 
 CONFIDENCE = 0.9
@@ -47,6 +46,8 @@ def error_rates(verdicts: Iterable[Verdict]) -> list[Rate]:
 
 
 def _rate(queue: Queue, origin: Origin, errors: list[bool]) -> Rate:
+    from judges.intervals import lower_limit  # It brings numpy, and every command imports this module.
+
     checked, wrong, risk = len(errors), sum(errors), (1 - CONFIDENCE) / 2
     return Rate(
         queue=queue,

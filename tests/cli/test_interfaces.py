@@ -25,6 +25,11 @@ def test_help_imports_nothing_heavy():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "\n"
 
 
+def test_numpy_is_not_imported_before_a_command_has_limited_its_threads():
+    code = "import sys, synth.cli.jobs, synth.cli.output, synth.cli.serve; print('numpy' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
 @pytest.mark.parametrize("name", [*JOBS, *TOOLS])
 def test_every_command_has_help_and_a_function(name):
     from click.testing import CliRunner
