@@ -8,6 +8,7 @@ from synth.gates.scored_settings import ScoredSettings
 from synth.gates.verifiers.settings import VerifierSettings
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+_OF_REPEATS = {"dedup", "dedup_on", "similarity", "seen", "semantic"}
 
 
 class GateSettings(VerifierSettings, ScoredSettings):
@@ -53,3 +54,14 @@ class GateSettings(VerifierSettings, ScoredSettings):
     gates: list[Any] = Field(
         default=[], description="Your own check, as module:name. It takes a row and returns a reason or None."
     )
+
+    @property
+    def asked_for(self) -> set[str]:
+        """The gate's settings that the user has turned on, for a job whose rows pass it only on request."""
+        return {
+            name for name in self.model_fields_set & GateSettings.model_fields.keys() if getattr(self, name)
+        }
+
+    @property
+    def asks_for_dedup(self) -> bool:
+        return self.dedup and bool(self.asked_for & _OF_REPEATS)

@@ -9,7 +9,6 @@ from synth import formats
 from synth.errors import InputError
 from synth.formats.reader import read_inputs
 from synth.formats.sources import Input, resolve
-from synth.gates.settings import GateSettings
 from synth.gates.spool import Spool
 from synth.jobs.exporting.inputs import run_of
 from synth.jobs.job import Job
@@ -17,9 +16,6 @@ from synth.jobs.judging.population import gated
 from synth.jobs.recipes.distill import DistillRecipe
 from synth.records import Drop, Record
 from synth.run.writer import DATA, DROPPED
-
-_CHECKS = GateSettings.model_fields.keys() - {"mask", "embedder"}
-_REPEATS = {"dedup", "dedup_on", "similarity", "seen", "semantic"}
 
 
 class Examples:
@@ -36,9 +32,8 @@ class Examples:
 
     async def read(self) -> None:
         """Rows are repaired and masked. The gate's rules apply only on request: bad rows are wanted here."""
-        recipe = self._recipe
-        asked = {name for name in recipe.model_fields_set & _CHECKS if getattr(recipe, name)}
-        gate = self._job.open_gate(dedup=recipe.dedup and bool(asked & _REPEATS))
+        asked = self._recipe.asked_for - {"mask", "embedder"}
+        gate = self._job.open_gate(dedup=self._recipe.asks_for_dedup)
         for batch in gated(self._numbered(), gate, judge=bool(asked)):
             self.rows.extend(batch)
             await asyncio.sleep(0)  # Let Ctrl-C be heard.

@@ -12,15 +12,12 @@ from synth.formats.export.tasks import Task, task_of
 from synth.formats.reader import read_inputs
 from synth.formats.sources import Input, resolve
 from synth.gates.gate import Gate
-from synth.gates.settings import GateSettings
 from synth.gates.spool import Spool, batches
 from synth.jobs.job import Job
 from synth.jobs.recipes.export import ExportRecipe
 from synth.records import Drop, Record
 from synth.run.folder import JOURNAL
 from synth.run.writer import DATA, VALIDATION
-
-_FILTERS = GateSettings.model_fields.keys() - {"tokenizer", "embedder"}
 
 
 def run_of(source: Input) -> Path | None:
@@ -81,11 +78,10 @@ class ExportInputs:
 
     def _gate_for_runs(self) -> Gate | None:
         """A run's rows have passed a gate set as their owner chose. Only a filter named now applies again."""
-        asked = {name for name in self._recipe.model_fields_set & _FILTERS if getattr(self._recipe, name)}
+        asked = self._recipe.asked_for - {"tokenizer", "embedder"}
         if not asked or not any(map(run_of, self.sources)):
             return None
-        dedups = {"dedup", "dedup_on", "similarity", "seen", "semantic"}
-        return self._job.open_gate(mask="mask" in asked, dedup=self._recipe.dedup and bool(asked & dedups))
+        return self._job.open_gate(mask="mask" in asked, dedup=self._recipe.asks_for_dedup)
 
     def _read(self) -> Iterator[tuple[bool, Record]]:
         seq = 0
