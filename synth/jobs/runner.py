@@ -29,7 +29,7 @@ from synth.run.writer import DATA, DROPPED
 if TYPE_CHECKING:
     from synth.cluster.cluster import Cluster
 
-_TICK, _SAVE_EVERY = 0.25, 5.0  # Seconds.
+_TICK, _SAVE_EVERY = 0.25, 1.0  # Seconds.
 _log = logging.getLogger(__name__)
 
 
