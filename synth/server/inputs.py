@@ -1,5 +1,6 @@
 """From the name of an input to its path. Only uploads, the service's runs and shipped files have one."""
 
+import time
 from pathlib import Path
 
 from synth.analysis.taxonomy import load_taxonomy
@@ -9,9 +10,9 @@ from synth.jobs.judging.calibration import CALIBRATION
 from synth.jobs.judging.rubrics import load_rubric
 from synth.jobs.reviewing.stored import judged_folder
 from synth.methods.behaviour_file import load_behaviour
-from synth.run.folder import catch_up
+from synth.run.folder import catch_up, is_in_use, is_rebuilding
 from synth.server.limits import CALIBRATION_BYTES, YAML_BYTES, Conflict, TooLarge
-from synth.server.runs import Runs, is_plain_file, read_summary
+from synth.server.runs import Runs, is_plain_file
 from synth.server.uploads import Uploads
 
 _SHIPPED = {"rubric": "prompts/rubrics", "taxonomy": "seeds/taxonomies", "behaviour": "seeds/behaviours"}
@@ -30,7 +31,7 @@ class Inputs:
         if upload := self._uploads.find(name):
             return upload
         folder = self.run(name, "upload, or job with rows,")
-        if (read_summary(folder) or {}).get("status") == "running":
+        if _is_being_written(folder):
             raise Conflict(f'job "{name}" is still running. Wait for it, or make both steps of one recipe.')
         catch_up(folder)
         return folder
@@ -80,6 +81,14 @@ class Inputs:
         else:
             (load_rubric if kind == "rubric" else load_behaviour)(str(path), Assets())
         return str(path)
+
+
+def _is_being_written(folder: Path) -> bool:
+    """The summary cannot tell, since a job saves its first only some time after its start."""
+    if not is_in_use(folder) or is_rebuilding(folder):
+        return False
+    time.sleep(0.05)  # Whoever else asks this holds the lock for an instant.
+    return is_in_use(folder)
 
 
 def _shipped(kind: str, name: str) -> Path:

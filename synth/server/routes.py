@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from typing import Annotated
+from typing import Annotated, Any
 
 from fastapi import APIRouter, Query, Request
 from fastapi.concurrency import run_in_threadpool
@@ -98,9 +98,12 @@ def pause(job_id: str, service: TheService) -> JobView:
 
 
 @router.post("/jobs/{job_id}/resume", tags=["jobs"])
-def resume(job_id: str, service: TheService) -> JobView:
-    """Queue a job again, also one that is done. Nothing that it has stored is paid for twice."""
-    return service.resume(job_id)
+def resume(job_id: str, service: TheService, changes: dict[str, Any] | None = None) -> JobView:
+    """Queue a job again, also one that is done. Nothing that it has stored is paid for twice.
+
+    A body changes keys of its recipe, such as `budget` or `n`, and null unsets one.
+    """
+    return service.resume(job_id, changes or {})
 
 
 @router.post("/jobs/{job_id}/cancel", tags=["jobs"])

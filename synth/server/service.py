@@ -98,16 +98,17 @@ class Service:
         """Stop a job at once, for good. Its folder stays."""
         return self._stop(job_id, "cancelled")
 
-    def resume(self, job_id: str) -> JobView:
-        """A job that is done runs again too, so that its export and its count follow people's verdicts."""
+    def resume(self, job_id: str, changes: Mapping[str, Any]) -> JobView:
+        """Like giving the command again, so also for a job that is done. `changes` go into its recipe."""
+        entry = self._resumable(job_id)
+        if "job" in changes:
+            raise InputError('"job" cannot be changed. Submit a new one, with this one as its "files".')
+        request = self.resolver.stored({**entry.request, **changes})
+        if changes:
+            self.resolver.check(request, self.root / job_id)
         with self._lock:
-            view = self.describe(job_id)
-            if view.state in (*ACTIVE, "cancelled"):
-                raise Conflict(f'Job "{job_id}" is {view.state}, so it cannot be resumed.')
-            if not (entry := self._entries.get(job_id)):
-                raise Conflict(f'"{job_id}" was made by the command. Run that again to carry on.')
             self._check_room()
-            self._enqueue(entry)
+            self._enqueue(self._resumable(job_id).model_copy(update={"request": request}))
             return self.describe(job_id)
 
     def open(self) -> None:
@@ -160,6 +161,14 @@ class Service:
             summary=self.scrub(summary),
             step=self.scrub(self.runs.step_under_way(folder)) if folder and state in ACTIVE else None,
         )
+
+    def _resumable(self, job_id: str) -> Entry:
+        with self._lock:
+            if (state := self.describe(job_id).state) in (*ACTIVE, "cancelled"):
+                raise Conflict(f'Job "{job_id}" is {state}, so it cannot be resumed.')
+            if not (entry := self._entries.get(job_id)):
+                raise Conflict(f'"{job_id}" was made by the command. Run that again to carry on.')
+            return entry
 
     def _check_room(self) -> None:
         with self._lock:

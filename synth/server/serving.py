@@ -11,6 +11,7 @@ import uvicorn
 from synth.api import run_on_new_loop
 from synth.errors import InputError
 from synth.server.app import create_app
+from synth.server.pages.showing import warm_up
 from synth.server.service import Service
 
 # A request gives up the GIL at every read and write, and a busy job then keeps it for this many seconds.
@@ -45,6 +46,7 @@ def serve(service: Service, listener: socket.socket, token: str, hosts: Collecti
         timeout_graceful_shutdown=10,
     )
     sys.setswitchinterval(_SWITCH_INTERVAL)
+    warm_up()
     service.open()
     with contextlib.suppress(KeyboardInterrupt), contextlib.closing(service):
         run_on_new_loop(Server(config).serve([listener]))

@@ -1,3 +1,4 @@
+import contextlib
 import io
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
@@ -8,6 +9,7 @@ import pytest
 import synth
 from synth.catalog import JOBS
 from synth.errors import InputError
+from synth.run.folder import Run
 from synth.server import service as module
 from synth.server.limits import TooMany
 from synth.server.operator import Operator
@@ -130,3 +132,24 @@ def test_the_queue_is_bounded_and_a_folder_has_one_service(tmp_path, monkeypatch
     with pytest.raises(InputError, match="being served already"):
         module.Service(tmp_path, Operator())
     service.close()
+
+
+def test_a_run_that_has_only_just_been_taken_up_again_is_no_input(common):
+    source = common.run(job="clean", files=ROWS[:3])["id"]
+    with contextlib.closing(Run(common.folder / source)):
+        assert common.client.post("/jobs", json={"job": "clean", "files": source}).status_code == 409
+
+
+def test_a_job_is_resumed_with_other_settings_and_pays_for_no_row_twice(common):
+    job = common.run(job="judge", files=ROWS[:8], judge=JUDGE, limit=4)
+
+    def resume(**changes):
+        return common.client.post(f"/jobs/{job['id']}/resume", json=changes)
+
+    for refused in ({"output": "elsewhere"}, {"judge": "openai/other"}, {"job": "clean"}, {"limit": "x"}):
+        assert resume(**refused).status_code == 422
+    assert resume(limit=None).status_code == 200
+    after = common.wait(job["id"])
+    assert (after["summary"]["read"], "limit" in after["recipe"]) == (8, False)
+    assert sum(line["calls"] for line in after["summary"]["usage"] if line["stage"] == "judge") == 8
+    assert after["summary"]["calls"] == common.provider.counts["requests"]

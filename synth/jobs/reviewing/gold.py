@@ -43,6 +43,8 @@ from synth.run.writer import write_whole
 LARGEST = 5000
 MAKING = ("generate", "fill")
 """The jobs that make the rows that they judge."""
+TRIAL = ".trial"
+"""The copy of a run, inside its folder, in which it is recalibrated."""
 _ENDED = ("done", "incomplete", "uncertified", "exhausted", "collapsed")
 _RESERVED = 300  # Seconds for which a row that one person is shown goes to no other, while there are more.
 _SAID = ("role", "content", "tool_calls", "tool_call_id")
@@ -250,10 +252,13 @@ def gold_text(db: sqlite3.Connection, plan: Plan) -> bytes:
     )
 
 
-def is_being_counted(folder: Path) -> bool:
-    """Whether `progress` would have to wait for a large run to be read. That is then under way."""
-    judged = judged_folder(folder)
-    return bool(judged and not why_not_now(judged) and not frame_if_ready(judged))
+def under_way(folder: Path) -> str | None:
+    """What a view should wait for, in place of `progress`. Both take long on a large run."""
+    if not (judged := judged_folder(folder)):
+        return None
+    if _is_recalibrating(judged):
+        return "The run is being recalibrated"
+    return None if why_not_now(judged) or frame_if_ready(judged) else "The run's rows are being counted"
 
 
 def gives_no_guarantee(folder: Path) -> bool:
@@ -277,12 +282,18 @@ def begun_plan(db: sqlite3.Connection) -> Plan:
 
 def why_not_now(judged: Path) -> str | None:
     """What stands against drawing from the run, or deciding it anew."""
+    if _is_recalibrating(judged):
+        return "The run is being recalibrated. Its gold has the outcome once that ends."
     status = saved_summary(judged)["status"]
     if status in _ENDED:
         return None
     if status == "running" and is_in_use(judged):
         return "The job is still running. Gold is drawn from all its rows, so wait for it to end."
     return "The job has not judged all its rows, and gold is drawn from all. Resume it first."
+
+
+def _is_recalibrating(judged: Path) -> bool:
+    return (judged / TRIAL).exists() and is_in_use(judged)
 
 
 def _open_rows(db: sqlite3.Connection, plan: Plan) -> list[Tally]:

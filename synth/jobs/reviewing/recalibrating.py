@@ -45,7 +45,6 @@ from synth.run.reviews import REVIEWS, opened
 from synth.run.summary import Result
 from synth.run.writer import Writer, write_whole
 
-_TRIAL = ".trial"
 _OF_THE_FOLDER = ("identity", "inputs", "prices")  # In the journal.
 _AS_BEFORE = ("cost", "usage", "usage_by_slice", "models", "budget", "ray", "seconds")  # In the summary.
 
@@ -129,7 +128,7 @@ async def _decide(recipe: JudgingRecipe, earlier: list[Path], apply: bool) -> Ou
 @contextlib.contextmanager
 def _copied(run: Run) -> Iterator[tuple[Path, Plan]]:
     """A folder with the run's journal, verdicts and gold, that any job may claim."""
-    trial = run.folder / _TRIAL
+    trial = run.folder / gold.TRIAL
     shutil.rmtree(trial, ignore_errors=True)
     trial.mkdir()
     try:

@@ -1,6 +1,6 @@
 """Pages of a run's rows, with search, filters and counts, also while a job writes them.
 
-A request works for about a tenth of a second at most. If that does not fill the page, the page says how far
+A request works for about a twentieth of a second. If that does not fill the page, the page says how far
 it got, and the next one goes on from there.
 """
 
@@ -19,8 +19,8 @@ from synth.run import reviews
 from synth.run.journal import State
 from synth.run.reviews import Mark, Verdict
 
-_SECONDS = 0.08
-_FIRST_READ, _FIRST_SKIM = 1000, 100_000  # Rows in a search's first step: from the journal, from the index.
+_SECONDS, _STEP_SECONDS = 0.05, 0.015  # A step cannot be cut short, and may meet slower rows than the last.
+_FIRST_READ, _FIRST_SKIM = 300, 50_000  # Rows in a search's first step: from the journal, from the index.
 _FEW = 5000  # Rows that are quicker to fetch one by one than to skim the index for.
 _MOST_NAMES, _NAMESAKES = 200, 20
 _FILTERS = {name: f"b.{name} = :{name}" for name in ("state", "slice", "source", "reason")}
@@ -123,7 +123,7 @@ def page(folder: Path, query: Query, after: int = 0, limit: int = 50) -> Page:
             at = found[-1][0] if len(found) == limit else upto
             if (now := time.monotonic()) >= deadline:
                 break
-            step = int(step * min(8, (deadline - now) / (now - began))) + _FIRST_READ
+            step = int(step * min(8, _STEP_SECONDS / (now - began))) + _FIRST_READ
             step = _FIRST_READ if skims and at == index.through else step
         return Page(as_rows(folder, found), at if at < index.last else None, index.share_to(at))
 

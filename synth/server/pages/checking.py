@@ -89,8 +89,8 @@ def label_gold(
 ) -> Response:
     """The template is given the row's text and its place in the sample, and nothing else about it."""
     folder = service.folder(job_id)
-    if gold.is_being_counted(folder):
-        return show("gold", job=service.describe(job_id), person=person, progress=None)
+    if awaited := gold.under_way(folder):
+        return show("gold", job=service.describe(job_id), person=person, awaited=awaited)
     progress = gold.progress(folder)
     is_open = progress.stage in ("labelling", "complete")
     item = gold.next_item(folder, person) if person and is_open else None

@@ -31,6 +31,12 @@ def show(view: str, status: int = 200, /, **values: Any) -> HTMLResponse:
     return HTMLResponse(_pages().get_template(f"{view}.html.j2").render(values), status)
 
 
+def warm_up() -> None:
+    """Compile every template, which would otherwise hold up the first look at each view."""
+    for name in _pages().list_templates(["j2"]):
+        _pages().get_template(name)
+
+
 class PageRoute(APIRoute):
     """A route that a person opens, and so must not answer in JSON when it refuses."""
 
