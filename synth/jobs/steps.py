@@ -115,7 +115,7 @@ def gather(run: Run, results: list[Result], *, finished: bool) -> None:
     figures = ("job", "status", "read", "kept", "dropped", "failed", "calls", "cost")
     section = {
         **count_spending((journal.bill, journal.prices) for _, journal in _journals(run.folder / STEPS)),
-        **{key: results[-1].summary[key] for key in ("calibration", "drift") if finished},
+        **{key: _decider(results).summary[key] for key in ("calibration", "drift") if finished},
         "steps": {result.folder.name: {key: result.summary[key] for key in figures} for result in results},
     }
     run.sections.append(lambda: section)
@@ -129,3 +129,12 @@ def _notes(results: list[Result]) -> Iterator[str]:
             said_by.setdefault(note, []).append(result.folder.name)
     for note, steps in said_by.items():
         yield f"{'Steps' if steps[1:] else 'Step'} {', '.join(steps)}: {note}"
+
+
+def _decider(results: list[Result]) -> Result:
+    """The last step, unless that only exported every row of the one before, whose guarantee then stands."""
+    *before, last = results
+    is_copy = (
+        before and last.summary["job"] == "export" and last.summary["read"] == last.kept == before[-1].kept
+    )
+    return _decider(before) if is_copy else last

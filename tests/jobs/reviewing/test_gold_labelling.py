@@ -10,7 +10,7 @@ import pytest
 import synth
 from synth.jobs.judging.calibration import Known, Saved, Target, fit
 from synth.jobs.judging.measuring import Reading
-from synth.jobs.reviewing import checks, gold, sample
+from synth.jobs.reviewing import checks, gold, recalibrating, sample
 from synth.jobs.reviewing.labelling import ROUNDS, Tally
 from synth.jobs.reviewing.recalibrating import recalibrate
 from synth.records import assistant, user
@@ -153,10 +153,24 @@ def test_gold_that_cannot_certify_changes_nothing_and_more_may(run):
 def test_a_view_need_not_wait_for_the_rows_to_be_counted(run, monkeypatch):
     released, count = threading.Event(), sample._of_reached
     monkeypatch.setattr(sample, "_of_reached", lambda *what: released.wait() and count(*what))
-    assert gold.is_being_counted(run)
+    assert "being counted" in gold.under_way(run)
     released.set()
     assert gold.progress(run).population == 200
-    assert not gold.is_being_counted(run) and not gold.gives_no_guarantee(run)
+    assert not gold.under_way(run) and not gold.gives_no_guarantee(run)
+
+
+def test_a_recalibration_under_way_is_told_to_whoever_looks_or_asks_again(run, monkeypatch):
+    def adopt_while_watched(*what):
+        assert "being recalibrated" in gold.under_way(run)
+        with pytest.raises(synth.InputError, match="being recalibrated"):
+            recalibrate(run)
+        adopt(*what)
+
+    adopt = recalibrating.adopt
+    monkeypatch.setattr(recalibrating, "adopt", adopt_while_watched)
+    gold.begin(run, 80, 0.8)
+    label_all(run)
+    assert recalibrate(run).applied and not gold.progress(run).message
 
 
 def test_a_sample_of_other_rows_gives_no_promise(run, jsonl):
@@ -298,3 +312,14 @@ def test_the_promise_survives_people_who_skip_hard_rows_and_go_on_until_it_passe
         unspent += any(certifies(labels[: size * times], 1) for times, _ in ROUNDS)
         skipping += certifies([label for label in labels[:size] if votes[label[0]] != "unsure"], 1)
     assert 0 < ours <= 0.3 * trials < min(unspent, skipping)
+
+
+@pytest.mark.parametrize("limit", [None, 20])
+def test_a_recipe_keeps_its_guarantee_through_an_export_of_every_row(jsonl, out, limit):
+    steps = [{"job": "judge", "judge": "column/mark", "threshold": 0.5}]
+    steps.append({"job": "export", "format": "trl", "limit": limit})
+    synth.run({"files": str(jsonl(scored(200))), "steps": steps}, output=out)
+    gold.begin(out, 80, 0.8)
+    label_all(out)
+    assert recalibrate(out).applied
+    assert bool(summary(out)["calibration"]) == (limit is None)
