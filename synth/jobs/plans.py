@@ -15,7 +15,7 @@ from synth.errors import InputError, cause_of, suggest
 from synth.jobs.init import shipped_recipes
 from synth.jobs.job import STEPS
 from synth.jobs.recipes import build, recipe_of, setting_names
-from synth.jobs.recipes.base import PATH_SETTINGS, FileRecipe, Recipe
+from synth.jobs.recipes.base import PATH_SETTINGS, FileRecipe, Recipe, is_path_for
 from synth.jobs.recipes.calling import CallingRecipe
 from synth.run.folder import JOURNAL
 
@@ -116,9 +116,9 @@ def _pop_job(settings: dict[str, Any], place: str) -> str:
 def _beside(settings: dict[str, Any], home: Path) -> dict[str, Any]:
     """Look for a recipe's input files beside it first, so that it runs from any working folder."""
 
-    def found(value: Any) -> Any:
+    def found(key: str, value: Any) -> Any:
         if isinstance(value, list):
-            return [found(item) for item in value]
-        return str(home / value) if isinstance(value, str) and (home / value).exists() else value
+            return [found(key, item) for item in value]
+        return str(home / value) if isinstance(value, str) and is_path_for(key, home / value) else value
 
-    return {key: found(value) if key in PATH_SETTINGS else value for key, value in settings.items()}
+    return {key: found(key, value) if key in PATH_SETTINGS else value for key, value in settings.items()}

@@ -4,10 +4,11 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
+from synth.assets import Named
 from synth.gates.settings import GateSettings
 from synth.text import vocabulary
 
@@ -26,6 +27,12 @@ def _as_sources(value: Any) -> Any:
 
 
 Sources = Annotated[list[Any], BeforeValidator(_as_sources)]
+
+
+def is_path_for(setting: str, path: str | Path) -> bool:
+    """Whether a setting's value stands for this path. A folder never hides a shipped file of its name."""
+    is_there = os.path.isfile if setting in get_args(Named) else os.path.exists
+    return is_there(path)  # Unlike pathlib, these take any name, however long.
 
 
 class Recipe(GateSettings):

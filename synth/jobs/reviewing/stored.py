@@ -12,7 +12,7 @@ import orjson
 
 from synth.errors import InputError
 from synth.jobs.recipes import build
-from synth.jobs.recipes.base import PATH_SETTINGS, Recipe
+from synth.jobs.recipes.base import PATH_SETTINGS, Recipe, is_path_for
 from synth.run.folder import JOURNAL, RECIPE, reading, saved_summary
 from synth.run.journal import Journal
 
@@ -93,18 +93,18 @@ def _storable(recipe: Recipe, name: str, key: str) -> Any:
     if key == "models":
         return {alias: _unreachable(model.model_dump(exclude_unset=True)) for alias, model in value.items()}
     if key in PATH_SETTINGS and not isinstance(value, dict):
-        return _portable(value, recipe.output)
+        return _portable(key, value, recipe.output)
     return orjson.loads(orjson.dumps(recipe.model_dump(include={name})[name], default=os.fspath))
 
 
-def _portable(value: Any, folder: Path) -> Any:
+def _portable(key: str, value: Any, folder: Path) -> Any:
     if isinstance(value, list):
-        return [_portable(item, folder) for item in value]
+        return [_portable(key, item, folder) for item in value]
     if value is None:
         return None
     if (name := os.fspath(value)) == "-":
         raise TypeError("standard input")
-    return {_RELATIVE: os.path.relpath(name, folder.resolve())} if os.path.exists(name) else name  # noqa: PTH110
+    return {_RELATIVE: os.path.relpath(name, folder.resolve())} if is_path_for(key, name) else name
 
 
 def _placed(value: Any, folder: Path) -> Any:
