@@ -21,7 +21,8 @@ RECIPE = "recipe"
 """In the journal: the settings of the job that decided its rows."""
 _REBUILDING = ".rebuilding"
 """A second lock, held while the files are only being written anew. A job waits for that to end."""
-_INTERRUPTED = {"status": "interrupted", "message": "The process ended without finishing."}
+INTERRUPTED = {"status": "interrupted", "message": "The process ended without finishing."}
+"""What a summary comes to that says "running" while no process holds the folder."""
 
 
 class Run:
@@ -159,7 +160,7 @@ def status(folder: Path, *, rebuild: bool = False) -> Result:
             summary |= count_rows(tally(journal)) | count_spending([(journal.bill, journal.prices)])
             summary["cost_per_kept"] = cost_per_kept(summary)
             if not is_in_use(folder):
-                summary |= _INTERRUPTED
+                summary |= INTERRUPTED
     if not rebuild:
         return Result(folder, summary)
     with filelock.FileLock(folder / _REBUILDING):
@@ -209,7 +210,7 @@ def _rebuild(folder: Path) -> Result:
     """For whoever holds the second lock."""
     with contextlib.closing(Run(folder, wait=False)) as run:
         summary = status(folder).summary
-        return run.rebuild(summary | _INTERRUPTED if summary["status"] == "running" else summary)
+        return run.rebuild(summary | INTERRUPTED if summary["status"] == "running" else summary)
 
 
 def _take_lock(folder: Path) -> filelock.BaseFileLock:

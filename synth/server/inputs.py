@@ -4,7 +4,7 @@ import time
 from pathlib import Path
 
 from synth.analysis.taxonomy import load_taxonomy
-from synth.assets import Assets, check_yaml, read_text
+from synth.assets import Assets, Named, check_yaml, read_text, shipped
 from synth.errors import InputError, suggest
 from synth.jobs.judging.calibration import CALIBRATION
 from synth.jobs.judging.rubrics import load_rubric
@@ -15,7 +15,6 @@ from synth.server.limits import CALIBRATION_BYTES, YAML_BYTES, Conflict, TooLarg
 from synth.server.runs import Runs, is_plain_file
 from synth.server.uploads import Uploads
 
-_SHIPPED = {"rubric": "prompts/rubrics", "taxonomy": "seeds/taxonomies", "behaviour": "seeds/behaviours"}
 _YAML = (".yaml", ".yml", ".json")
 
 
@@ -68,7 +67,7 @@ class Inputs:
             raise TooLarge(f"a calibration may have {CALIBRATION_BYTES >> 20} MiB. Name the right file.")
         return path
 
-    def shipped_or_own(self, kind: str, name: str) -> str:
+    def shipped_or_own(self, kind: Named, name: str) -> str:
         """A rubric, taxonomy or behaviour, which is read now so that its faults show at once."""
         if not self._uploads.find(name):
             path = _shipped(kind, name)
@@ -91,8 +90,8 @@ def _is_being_written(folder: Path) -> bool:
     return is_in_use(folder)
 
 
-def _shipped(kind: str, name: str) -> Path:
-    files = {path.stem: path for path in Assets().path(_SHIPPED[kind]).glob("*.yaml")}
+def _shipped(kind: Named, name: str) -> Path:
+    files = shipped(kind)
     if path := files.get(name.lower().replace("_", "-") if kind == "behaviour" else name):
         return path
     raise InputError(

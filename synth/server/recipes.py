@@ -3,12 +3,13 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import orjson
 import yaml
 from pydantic import BaseModel, ConfigDict
 
+from synth.assets import Named
 from synth.catalog import JOBS
 from synth.errors import InputError, blaming, suggest
 from synth.jobs.diff import diff
@@ -148,7 +149,7 @@ class Resolver:
             Use.LOCAL: self._local,
             Use.DATA: self._inputs.data,
             Use.TABLE: self._inputs.table,
-            Use.SHIPPED: lambda name: self._inputs.shipped_or_own(key, name),
+            Use.SHIPPED: lambda name: self._inputs.shipped_or_own(cast(Named, key), name),
             Use.CALIBRATION: self._inputs.calibration,
             Use.SCORER: self._scorer,
             Use.HOSTS: self._host,

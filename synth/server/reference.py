@@ -9,6 +9,8 @@ import orjson
 from fastapi import APIRouter, Request
 from fastapi.responses import HTMLResponse
 
+from synth.run.report import environment
+
 router = APIRouter(include_in_schema=False)
 
 
@@ -19,8 +21,7 @@ def reference(request: Request) -> HTMLResponse:
 
 @cache
 def _template() -> jinja2.Template:
-    loaders = [jinja2.PackageLoader("synth.server", "."), jinja2.PackageLoader("synth.run", "pages")]
-    pages = jinja2.Environment(loader=jinja2.ChoiceLoader(loaders), autoescape=True, trim_blocks=True)
+    pages = environment(jinja2.PackageLoader("synth.server", "."))
     pages.filters |= {"kind": _kind, "model": _model}
     return pages.get_template("reference.html.j2")
 

@@ -8,7 +8,7 @@ from typing import Any
 import orjson
 
 from synth.jobs.reviewing.stored import STEPS
-from synth.run.folder import JOURNAL, SUMMARY, is_in_use
+from synth.run.folder import INTERRUPTED, JOURNAL, SUMMARY, is_in_use
 
 SEPARATOR = "~"
 """Stands for "/" in the id of a run that lies deeper, as in nightly~steps~judge."""
@@ -69,5 +69,5 @@ def read_summary(folder: Path) -> dict[str, Any] | None:
     if summary and summary["status"] == "running" and not is_in_use(folder):
         summary = read() or summary  # It may have ended between the two looks.
         if summary["status"] == "running":
-            summary |= {"status": "interrupted", "message": "The process ended without finishing."}
+            summary |= INTERRUPTED
     return summary
