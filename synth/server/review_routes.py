@@ -7,11 +7,11 @@ from fastapi import APIRouter, Query
 from fastapi.responses import Response
 from pydantic import BaseModel, ConfigDict, Field
 
-from synth.jobs.reviewing import checks, detail, gold, recalibrating, rows
+from synth.jobs.reviewing import checks, detail, gold, recalibrating, rows, standing
 from synth.jobs.reviewing.labelling import Label
 from synth.run.error_rates import Rate
 from synth.run.journal import State
-from synth.run.reviews import Queue
+from synth.run.reviews import GOLD, Queue
 from synth.server.limits import NotFound
 from synth.server.service import Service, TheService
 
@@ -127,13 +127,13 @@ def list_rates(job_id: str, service: TheService) -> list[Rate]:
 
 
 @router.get("/gold", tags=["gold"])
-def show_gold(job_id: str, service: TheService) -> gold.Progress:
+def show_gold(job_id: str, service: TheService) -> standing.Progress:
     """How far the labelling has come."""
-    return _shown(gold.progress(service.folder(job_id)), service)
+    return _shown(standing.progress(service.folder(job_id)), service)
 
 
 @router.post("/gold", tags=["gold"])
-def begin_gold(job_id: str, body: NewSample, service: TheService) -> gold.Progress:
+def begin_gold(job_id: str, body: NewSample, service: TheService) -> standing.Progress:
     """Draw the sample, and fix its size and target."""
     return _shown(gold.begin(service.folder(job_id), body.size, body.precision, body.confidence), service)
 
@@ -151,13 +151,13 @@ def show_item(job_id: str, item: int, service: TheService, who: str = "") -> gol
 
 
 @router.post("/gold/items/{item}", tags=["gold"])
-def label_item(job_id: str, item: int, body: NewLabel, service: TheService) -> gold.Progress:
+def label_item(job_id: str, item: int, body: NewLabel, service: TheService) -> standing.Progress:
     """Label a row good or bad, or a pair A, B or tie, or either unsure."""
     return _shown(gold.label(service.folder(job_id), item, body.who, body.label), service)
 
 
 @router.post("/gold/extend", tags=["gold"])
-def extend_gold(job_id: str, service: TheService) -> gold.Progress:
+def extend_gold(job_id: str, service: TheService) -> standing.Progress:
     """Go on to a further round."""
     return _shown(gold.extend(service.folder(job_id)), service)
 
@@ -165,20 +165,20 @@ def extend_gold(job_id: str, service: TheService) -> gold.Progress:
 @router.get("/gold/file", tags=["gold"], response_class=Response)
 def download_gold(job_id: str, service: TheService) -> Response:
     """The gold as a file that --gold reads."""
-    headers = {"Content-Disposition": f'attachment; filename="{gold.GOLD}"'}
+    headers = {"Content-Disposition": f'attachment; filename="{GOLD}"'}
     return Response(gold.save(service.folder(job_id)).read_bytes(), 200, headers, "application/x-ndjson")
 
 
 @router.post("/recalibrate", tags=["gold"])
-def recalibrate(job_id: str, service: TheService, body: Recalibration | None = None) -> gold.Outcome:
+def recalibrate(job_id: str, service: TheService, body: Recalibration | None = None) -> standing.Outcome:
     """Decide the run anew from its gold, with no model call. Gold that cannot certify changes nothing."""
     outcome = recalibrating.recalibrate(service.folder(job_id), apply=not body or body.apply)
     return _scrubbed(outcome, service)
 
 
-def _scrubbed(outcome: gold.Outcome, service: Service) -> gold.Outcome:
+def _scrubbed(outcome: standing.Outcome, service: Service) -> standing.Outcome:
     return replace(outcome, notes=service.scrub(outcome.notes))
 
 
-def _shown(progress: gold.Progress, service: Service) -> gold.Progress:
+def _shown(progress: standing.Progress, service: Service) -> standing.Progress:
     return replace(progress, outcome=progress.outcome and _scrubbed(progress.outcome, service))

@@ -33,15 +33,15 @@ from synth.jobs.judging.calibration import CALIBRATION, Saved
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
 from synth.jobs.recipes.judging import JudgingRecipe
-from synth.jobs.reviewing import gold
+from synth.jobs.reviewing import gold, standing
 from synth.jobs.reviewing.adopting import ADOPTED, WITHOUT_A_RULE, adopt
-from synth.jobs.reviewing.gold import GOLD, Outcome
 from synth.jobs.reviewing.labelling import Plan
+from synth.jobs.reviewing.standing import Outcome
 from synth.jobs.reviewing.stored import recipe_home, steps_of, stored_recipe
 from synth.jobs.runner import execute
 from synth.run.folder import JOURNAL, Run, saved_summary
 from synth.run.journal import Journal
-from synth.run.reviews import REVIEWS, opened
+from synth.run.reviews import GOLD, REVIEWS, opened
 from synth.run.summary import Result
 from synth.run.writer import Writer, write_whole
 
@@ -70,7 +70,7 @@ def recalibrate(folder: Path, *, apply: bool = True) -> Outcome:
 
     Raises `InputError`, and changes nothing, if the round is unfinished or the job cannot be run again.
     """
-    now, judged = gold.progress(folder), gold.gold_folder(folder)
+    now, judged = standing.progress(folder), standing.gold_folder(folder)
     if now.stage not in ("complete", "decided") or now.message or not now.plan:
         unfinished = (
             f"{now.labelled:,} of {now.wanted:,} rows have a label. Nothing is certified before all do."
@@ -128,7 +128,7 @@ async def _decide(recipe: JudgingRecipe, earlier: list[Path], apply: bool) -> Ou
 @contextlib.contextmanager
 def _copied(run: Run) -> Iterator[tuple[Path, Plan]]:
     """A folder with the run's journal, verdicts and gold, that any job may claim."""
-    trial = run.folder / gold.TRIAL
+    trial = run.folder / standing.TRIAL
     shutil.rmtree(trial, ignore_errors=True)
     trial.mkdir()
     try:
@@ -154,7 +154,7 @@ async def _replay(
 ) -> tuple[dict[str, Any], Counter[str]]:
     """Run a job on stored replies. Returns its summary, and the calls that it wanted, by stage."""
     refused: Counter[str] = Counter()
-    makes = recipe.job in gold.MAKING
+    makes = recipe.job in standing.MAKING
     terms = Terms(stand_in=lambda settings: _Unpaid(settings, refused, makes))
     recipe = recipe.without_keys() if isinstance(recipe, CallingRecipe) else recipe
     try:

@@ -10,7 +10,7 @@ from urllib.parse import unquote
 from fastapi import APIRouter, Cookie, Depends, Query, Response
 from pydantic import Field, model_validator
 
-from synth.jobs.reviewing import checks, detail, gold, rows
+from synth.jobs.reviewing import checks, detail, gold, rows, standing
 from synth.records import Record
 from synth.server.pages.showing import PageRoute, show
 from synth.server.pages.turns import Reading
@@ -89,9 +89,9 @@ def label_gold(
 ) -> Response:
     """The template is given the row's text and its place in the sample, and nothing else about it."""
     folder = service.folder(job_id)
-    if awaited := gold.under_way(folder):
+    if awaited := standing.under_way(folder):
         return show("gold", job=service.describe(job_id), person=person, awaited=awaited)
-    progress = gold.progress(folder)
+    progress = standing.progress(folder)
     is_open = progress.stage in ("labelling", "complete")
     item = gold.next_item(folder, person) if person and is_open else None
     return show(
@@ -99,7 +99,7 @@ def label_gold(
         job=service.describe(job_id),
         person=person,
         progress=progress,
-        no_guarantee=gold.gives_no_guarantee(folder),
+        no_guarantee=standing.gives_no_guarantee(folder),
         scrub=service.scrub,
         largest=gold.LARGEST,
         item=item and item.item,

@@ -4,7 +4,7 @@ import random
 
 import orjson
 
-from synth.jobs.reviewing import gold, rows
+from synth.jobs.reviewing import gold, rows, standing
 from synth.jobs.reviewing.rows import Query
 from synth.records import assistant, user
 
@@ -62,4 +62,4 @@ def truly(item):
 def label_all(folder, who="model", say=truly):
     while item := gold.next_item(folder, who):
         gold.label(folder, item.item, who, say(item))
-    return gold.progress(folder)
+    return standing.progress(folder)

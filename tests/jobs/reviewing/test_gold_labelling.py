@@ -10,10 +10,11 @@ import pytest
 import synth
 from synth.jobs.judging.calibration import Known, Saved, Target, fit
 from synth.jobs.judging.measuring import Reading
-from synth.jobs.reviewing import checks, gold, recalibrating, sample
+from synth.jobs.reviewing import checks, gold, recalibrating, sample, standing
 from synth.jobs.reviewing.labelling import ROUNDS, Tally
 from synth.jobs.reviewing.recalibrating import recalibrate
 from synth.records import assistant, user
+from synth.run.reviews import GOLD
 from tests.jobs.reviewing.reviewed import (
     JUDGE,
     chat,
@@ -63,7 +64,7 @@ def test_nothing_is_certified_before_the_round_is_whole_and_its_plan_stands(run)
     with pytest.raises(synth.InputError, match="no outcome"):
         gold.extend(run)
     gold.label(run, 60, "model", "unsure")
-    assert lines(run, gold.GOLD)[-1]["label"] == "bad"
+    assert lines(run, GOLD)[-1]["label"] == "bad"
     assert not recalibrate(run, apply=False).applied
     assert summary(run)["calibration"] is None
     with pytest.raises(synth.InputError, match="labels stand"):
@@ -82,9 +83,9 @@ def test_people_share_the_work_and_a_third_settles_a_split(run):
         lambda item: truly(item) if item.item == 5 else {"good": "bad", "bad": "good"}[truly(item)],
     )
     assert (now.people, now.disputed, now.agreement.agreement.value) == ({"one": 10, "two": 2}, 1, 0.5)
-    assert lines(run, gold.GOLD)[9]["label"] == "bad"
+    assert lines(run, GOLD)[9]["label"] == "bad"
     assert label_all(run, "three").people["three"] == 1
-    assert lines(run, gold.GOLD)[9]["label"] == truly(gold.item_at(run, 10, "one"))
+    assert lines(run, GOLD)[9]["label"] == truly(gold.item_at(run, 10, "one"))
 
 
 def test_gold_decides_the_run_with_no_call_and_the_command_keeps_to_it(
@@ -117,7 +118,9 @@ def test_gold_decides_the_run_with_no_call_and_the_command_keeps_to_it(
     assert (outcome.applied, outcome.kept_before, outcome.kept) == (True, 79, 59)
     assert outcome.message.startswith("At least 85% of the rows kept are good, with 90% confidence")
     assert "WRONG" not in (out / "data.jsonl").read_text()
-    assert Saved.load(out).result.rule.threshold == outcome.threshold == gold.progress(out).outcome.threshold
+    assert (
+        Saved.load(out).result.rule.threshold == outcome.threshold == standing.progress(out).outcome.threshold
+    )
     assert summary(out)["calls"] == made.summary["calls"]
 
     monkeypatch.setenv("MY_KEY", "secret")
@@ -153,15 +156,15 @@ def test_gold_that_cannot_certify_changes_nothing_and_more_may(run):
 def test_a_view_need_not_wait_for_the_rows_to_be_counted(run, monkeypatch):
     released, count = threading.Event(), sample._of_reached
     monkeypatch.setattr(sample, "_of_reached", lambda *what: released.wait() and count(*what))
-    assert "being counted" in gold.under_way(run)
+    assert "being counted" in standing.under_way(run)
     released.set()
-    assert gold.progress(run).population == 200
-    assert not gold.under_way(run) and not gold.gives_no_guarantee(run)
+    assert standing.progress(run).population == 200
+    assert not standing.under_way(run) and not standing.gives_no_guarantee(run)
 
 
 def test_a_recalibration_under_way_is_told_to_whoever_looks_or_asks_again(run, monkeypatch):
     def adopt_while_watched(*what):
-        assert "being recalibrated" in gold.under_way(run)
+        assert "being recalibrated" in standing.under_way(run)
         with pytest.raises(synth.InputError, match="being recalibrated"):
             recalibrate(run)
         adopt(*what)
@@ -170,7 +173,7 @@ def test_a_recalibration_under_way_is_told_to_whoever_looks_or_asks_again(run, m
     monkeypatch.setattr(recalibrating, "adopt", adopt_while_watched)
     gold.begin(run, 80, 0.8)
     label_all(run)
-    assert recalibrate(run).applied and not gold.progress(run).message
+    assert recalibrate(run).applied and not standing.progress(run).message
 
 
 def test_a_sample_of_other_rows_gives_no_promise(run, jsonl):
@@ -182,7 +185,7 @@ def test_a_sample_of_other_rows_gives_no_promise(run, jsonl):
     jsonl(scored(200))
     assert recalibrate(run).applied
     assert not by_mark(jsonl(scored(210)), run).summary["calibration"]["certified"]
-    assert gold.progress(run).stage == "stale"
+    assert standing.progress(run).stage == "stale"
     assert 0 < gold.begin(run, 80).labelled < 80
 
 
@@ -249,7 +252,7 @@ def test_a_generated_run_ends_short_and_its_command_fills_it(provider, out):
     outcome = recalibrate(out)
     assert outcome.applied
     assert outcome.kept < 50
-    assert gold.gives_no_guarantee(out) and "a job of their own" in outcome.message
+    assert standing.gives_no_guarantee(out) and "a job of their own" in outcome.message
     assert "Run the job again to make the rest" in summary(out)["message"]
     assert provider.counts["requests"] == calls
     assert synth.generate(**command).kept == 50
