@@ -30,14 +30,14 @@ from synth.errors import InputError
 from synth.jobs.reviewing.labelling import Label, Plan, Tally, current_plan, tallies
 from synth.jobs.reviewing.sample import draw, frame_of, lens_of
 from synth.jobs.reviewing.standing import Progress, gold_folder, progress, why_not_now
-from synth.records import Message
+from synth.records import REASONING_KEYS, Message
 from synth.run.journal import line_of
 from synth.run.reviews import GOLD, content_key, opened, record_of
 from synth.run.writer import write_whole
 
 LARGEST = 5000
 _RESERVED = 300  # Seconds for which a row that one person is shown goes to no other, while there are more.
-_SAID = ("role", "content", "tool_calls", "tool_call_id")
+_SAID = ("role", "content", "tool_calls", "tool_call_id", *REASONING_KEYS)
 
 
 @dataclass(frozen=True)

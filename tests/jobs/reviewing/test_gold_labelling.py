@@ -52,6 +52,14 @@ def test_labellers_see_nothing_of_the_verdict_and_get_kept_and_dropped_alike(jso
     assert not any(word in str(asdict(item)) for item in items for word in ("mark", "score", "drop", "'id'"))
 
 
+def test_labellers_see_the_reasoning_that_the_judge_saw(jsonl, out):
+    [row] = scored(1)
+    row["messages"][-1]["reasoning_content"] = "First things first."
+    by_mark(jsonl([row]), out)
+    gold.begin(out, 1)
+    assert gold.item_at(out, 1, "model").answers == [row["messages"][1:]]
+
+
 def test_nothing_is_certified_before_the_round_is_whole_and_its_plan_stands(run):
     gold.begin(run, 10)
     gold.begin(run, 60, 0.8)
