@@ -97,6 +97,10 @@ class Method:
     def planned(self, task: Any) -> None:
         """Note that a task exists."""
 
+    def withdrawn(self, task: Any) -> str | None:
+        """Why a task of an earlier run no longer holds, if what it was made from has left the input."""
+        return None
+
     async def write(self, task: Any, draft: Draft) -> None:
         """Give the draft its prompt and its answer."""
         raise NotImplementedError

@@ -3,6 +3,7 @@
 import hashlib
 import itertools
 import re
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -35,7 +36,10 @@ class Backtranslation(Task):
 
 
 class Reverse(Method):
-    """Each passage is used once in a folder, so a run with more documents pays only for the new ones."""
+    """Each passage is used once in a folder, so a run with more documents pays only for the new ones.
+
+    The row of a passage that has been edited or removed is withdrawn.
+    """
 
     task_type = Backtranslation
     finite = True
@@ -43,15 +47,30 @@ class Reverse(Method):
     def __init__(self, brief: Brief) -> None:
         super().__init__(brief)
         self._used: set[bytes] = set()
+        self._present: set[bytes] = set()
+        self._read_ahead: deque[Backtranslation] = deque()
         self._tasks = self._shuffled(
             self._cut(brief.inputs.read(brief.sources or brief.shipped("documents")))
         )
 
     def plan(self, seq: int) -> Backtranslation | None:
+        while self._read_ahead:
+            if _key(task := self._read_ahead.popleft()) not in self._used:
+                return task
         return next((task for task in self._tasks if _key(task) not in self._used), None)
 
     def planned(self, task: Backtranslation) -> None:
         self._used.add(_key(task))
+
+    def withdrawn(self, task: Backtranslation) -> str | None:
+        if self.brief.n:  # The documents may be far too many to read to their end.
+            return None
+        key = _key(task)
+        while key not in self._present and (upcoming := next(self._tasks, None)):
+            self._present.add(found := _key(upcoming))
+            if found not in self._used:
+                self._read_ahead.append(upcoming)
+        return None if key in self._present else f"{task.document} no longer has this passage."
 
     async def write(self, task: Backtranslation, draft: Draft) -> None:
         draft.origin.update(document=task.document, heading=task.heading)

@@ -50,6 +50,37 @@ def test_new_documents_alone_are_paid_for_through_every_step(provider, starter, 
     assert list(synth.run(starter, output=out).rows()) == list(result.rows()) and not provider.requests
 
 
+def test_rows_follow_their_documents_out_and_back_in_for_free(provider, starter, tmp_path, out):
+    def write(name, text):
+        (tmp_path / "documents" / f"{name}.md").write_text(text)
+
+    def run(**settings):
+        provider.requests.clear()
+        result = synth.run(starter | settings, output=out)
+        assert result.summary["read"] == len(texts) + 1, "each passage is accounted for once"
+        answers = [row["messages"][-1]["content"] for row in result.rows()]
+        assert (out / "steps/export/export/train.jsonl").read_text().count("\n") == len(answers)
+        return sorted(answers)
+
+    starter["steps"] = [step for step in starter["steps"] if step["job"] not in ("select", "pairs")]
+    (tmp_path / "documents").mkdir()
+    texts = [provider.text(80) for _ in range(6)]
+    for name, text in enumerate(texts):
+        write(name, text)
+    assert synth.run(starter, output=out).kept == 6
+
+    write(0, edited := texts[0].replace(".", " after all."))
+    (tmp_path / "documents/1.md").unlink()
+    now = sorted([edited, *texts[2:]])
+    assert run() == now and len(provider.asked("question")) == 1
+    assert run() == now and not provider.requests
+    assert run(threshold=0.5) == now, "nor do they return when every row is decided anew"
+    assert synth.status(out).summary["reasons"] == {"source: withdrawn": 2}
+
+    write(1, texts[1])
+    assert run(threshold=0.5) == sorted([edited, *texts[1:]]) and not provider.asked("question")
+
+
 @pytest.mark.parametrize("size", [{"n": 30}, {"top": 0.3, "validation": 10}])
 def test_a_selection_with_more_rows_brings_in_no_row_that_it_passed_over(jsonl, out, size):
     def select(rows, **settings):

@@ -9,6 +9,8 @@ from synth.records import Drop, Record
 from synth.run.folder import Run
 
 SURPLUS = Drop("count", "surplus", "A good row, but the count was reached. A higher count takes it for free.")
+WITHDRAWN = "source"
+"""The gate of a row whose passage has left the documents. Should that come back, so does the row."""
 
 
 class Quota(Protocol):
@@ -101,5 +103,5 @@ class Count:
 
 
 def forget_undecided(run: Run) -> None:
-    """Forget the rows that failed, were surplus or were held back, and the input, which is read again."""
-    run.writer.forget([SURPLUS.gate, "drift"], seq=INPUT_ROW)
+    """Forget the rows that failed, were surplus, held back or withdrawn, and the input (read again)."""
+    run.writer.forget([SURPLUS.gate, WITHDRAWN, "drift"], seq=INPUT_ROW)

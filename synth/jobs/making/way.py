@@ -13,11 +13,12 @@ from judges.asking import Unanswered
 from synth import formats
 from synth.backends.model import WRITER
 from synth.gates.gate import Gate
+from synth.gates.scorer import Scorer
 from synth.gates.settings import GateSettings
 from synth.jobs.job import Job, load
 from synth.jobs.judging.step import Judging
 from synth.jobs.making.funnel import Funnel
-from synth.jobs.making.quota import Quota
+from synth.jobs.making.quota import WITHDRAWN, Quota
 from synth.jobs.making.system_prompts import SystemPrompts
 from synth.jobs.recipes.making import MakingRecipe
 from synth.jobs.workers import Batcher, Workers
@@ -77,6 +78,7 @@ def decisions(recipe: MakingRecipe, judging: Judging, *more: object) -> str:
     gates = [getattr(gate, "__qualname__", type(gate).__name__) for gate in map(load, recipe.gates)]
     files = [path.stat().st_mtime_ns for path in map(Path, recipe.seen + recipe.against) if path.exists()]
     settings = recipe.model_dump(include=names, exclude_defaults=True)
+    more += tuple(Scorer(folder).digest for folder in recipe.filter)
     return hashlib.sha256(orjson.dumps([settings, gates, files, judging.fingerprint, *more])).hexdigest()
 
 
@@ -136,11 +138,16 @@ class Making:
 
     def _resume(self, first: list[int], *, anew: bool) -> None:
         """Take up the stored tasks: those in `first` before the rest, and if `anew` the decided ones too."""
-        unfinished, kept = {}, []
+        unfinished, kept, withdrawn = {}, [], {}
         for seq, inputs, line in self._job.run.journal.tasks():
             self._last_seq = seq
             task = self._method.task_type(**inputs)
             self._method.planned(task)
+            if cause := self._method.withdrawn(task):
+                withdrawn[seq] = drop = Drop(WITHDRAWN, "withdrawn", cause)
+                if line is None or anew:
+                    self._job.run.writer.commit([self._blank(seq, task, drop)])
+                continue
             if line is None or anew:
                 unfinished[seq] = task
                 continue
@@ -154,6 +161,7 @@ class Making:
                 self._gate.remember(kept)
                 kept = []
         self._gate.remember(kept)
+        self._job.run.writer.retract(withdrawn)
         for seq in dict.fromkeys(itertools.chain(first, unfinished)):
             if seq in unfinished:
                 task = unfinished[seq]
@@ -197,10 +205,13 @@ class Making:
         return self._last_seq, task
 
     def _begin(self, workers: Workers, seq: int, task: Task) -> None:
-        origin = {"method": self._name, "model": self._studio.writer.name, "language": task.language}
-        record = Record(f"{self._name}-{seq}", kind="prompt", meta={"origin": origin}, seq=seq)
+        record = self._blank(seq, task)
         self._quota.begin(task, record)
         workers.start(self._make(task, record))
+
+    def _blank(self, seq: int, task: Task, drop: Drop | None = None) -> Record:
+        origin = {"method": self._name, "model": self._studio.writer.name, "language": task.language}
+        return Record(f"{self._name}-{seq}", kind="prompt", meta={"origin": origin}, seq=seq, drop=drop)
 
     async def _make(self, task: Task, record: Record) -> None:
         try:
