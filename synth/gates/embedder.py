@@ -12,6 +12,7 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from synth.backends.hushing import hushed
 from synth.errors import InputError, require
 from synth.gates.settings import DEFAULT_EMBEDDER
 
@@ -72,7 +73,8 @@ class Embedder:
 def load_embedder(name: str) -> Any:
     library = require("sentence_transformers", "embed")
     try:
-        return library.SentenceTransformer(name, trust_remote_code=False)
+        with hushed():
+            return library.SentenceTransformer(name, trust_remote_code=False)
     except (OSError, ValueError) as error:
         raise InputError(
             f'Cannot load the embedder "{name}": {str(error).splitlines()[0]} '

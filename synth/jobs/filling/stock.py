@@ -78,12 +78,12 @@ class Stock:
         return sources
 
     async def label(self, model: ModelSettings) -> None:
-        column = self._recipe.label_column
+        column, embed = self._recipe.label_column, self._recipe.embed
         if self._cases:
             own = column if any(carried(case, column) for case in self._cases) else None
-            await Labeller(self._job, self._taxonomy, model, own).label_all(self._cases)
+            await Labeller(self._job, self._taxonomy, model, own).label_all(self._cases, embed=embed)
         if self._rows:
-            await Labeller(self._job, self._taxonomy, model, column).label_all(self._rows)
+            await Labeller(self._job, self._taxonomy, model, column).label_all(self._rows, embed=embed)
 
     async def gaps(self, model: ModelSettings, scores: Mapping[str, float]) -> Gaps:
         rows, cases = standing(self._rows), standing(self._cases)

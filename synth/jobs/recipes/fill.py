@@ -22,6 +22,10 @@ class FillRecipe(MakingRecipe, FileRecipe):
         default=None, description="The column that names each row's slice, if not slice or category."
     )
     labeller: str | None = Field(default=None, description="The model that labels rows, if not the writer.")
+    embed: bool = Field(
+        default=True,
+        description="Label a large set by the embedder, if it is installed. Otherwise by n-grams.",
+    )
     from_: Sources = Field(
         default=[], alias="from", description="Failed evaluation cases: aimed at, and kept out of the data."
     )
