@@ -36,7 +36,7 @@ class JobCommand(click.Command):
         except click.NoSuchOption as error:
             # The nearest spelling is --gold, which leads the wrong way.
             if error.option_name == "--model" and "judge" in self._recipe.model_fields:
-                error.possibilities = ["--judge"]
+                raise click.UsageError("No such option '--model'. Did you mean '--judge'?", ctx) from None
             raise
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:

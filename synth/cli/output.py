@@ -109,5 +109,5 @@ def _estimate(summary: Mapping[str, Any]) -> Iterator[str]:
         used = f"{line['calls']:,} calls, {tokens}, {money(line['cost'])}"
         yield f"  {line['stage']:<8} {line['model']}: {used}"
     at_caps = f" ({money(most)} if every reply filled its cap)" if (most := estimate["cost_at_caps"]) else ""
-    yield f"About {_spending(estimate)}{at_caps}"
+    yield f"About {_spending(estimate)}{at_caps}" if estimate["calls"] else "It would make no call."
     yield from summary["notes"]

@@ -51,8 +51,18 @@ async def rehearse(recipes: list[Recipe], folder: Path) -> Result:
     estimate = count_spending(rehearsal.bills) | {"cost_at_caps": count_spending(rehearsal.at_caps)["cost"]}
     summary = {"status": "dry_run", "message": None, "job": recipes[0].job if len(recipes) == 1 else "run"}
     summary |= {"target": None, **count_rows({}), **count_spending([])}
-    notes = [*rehearsal.notes, _ASSUMED]
+    notes = [*rehearsal.notes, _ASSUMED] if rehearsal.prompts else rehearsal.notes
+    if before and [recipe.job for recipe in recipes] == ["clean"]:
+        notes += _preview(before.summary, recipes[0])
     return Result(folder, {**summary, "prompts": rehearsal.prompts, "estimate": estimate, "notes": notes})
+
+
+def _preview(summary: dict[str, Any], recipe: Recipe) -> list[str]:
+    """Cleaning needs no stand-in, so what it would keep is known."""
+    unless = ", before --filter and --perplexity" if recipe.filter or recipe.perplexity else ""
+    lost = ", ".join(f"{reason} ({count:,})" for reason, count in summary["reasons"].items())
+    kept = f"It would keep {summary['kept']:,} of {summary['read']:,} rows{unless}."
+    return [kept + (f" Not kept: {lost}." if lost else ""), *summary["notes"]]
 
 
 class _Rehearsal:

@@ -104,3 +104,9 @@ def test_a_log_gets_progress_once_there_is_some_and_names_the_step(capsys):
     progress.update(summary, 5)
     progress.update(summary | {"kept": 5, "read": 5}, 5)
     assert capsys.readouterr().err == "judge: kept 5 of 5 read (of 5)\n"
+
+
+def test_a_dry_run_of_clean_says_what_it_would_keep(out, shown):
+    text = shown(synth.clean([*PROMPTS, PROMPTS[0]], dry_run=True, output=out))
+    assert "would keep 2 of 3 rows. Not kept: duplicate" in text and "Assumed" not in text
+    assert not out.exists()
