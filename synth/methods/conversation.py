@@ -2,8 +2,14 @@
 
 import random
 import re
+from dataclasses import replace
 
 from judges.fencing import transcript
+from synth.formats.columns import fold
+from synth.gates.verifiers.base import REFERENCES
+from synth.gates.verifiers.following import Following
+from synth.gates.verifiers.programs import TESTS
+from synth.gates.verifiers.structure import SCHEMAS
 from synth.methods.base import fields
 from synth.methods.draft import Draft
 from synth.methods.existing import FromRows, Original
@@ -12,6 +18,8 @@ from synth.text import cut, words
 
 MOVES = ("constrain", "correct", "change_mind")
 
+# Verifiers hold a row's last reply to these columns, but they are about the request that it came with.
+_BINDING = {*REFERENCES, *TESTS, *SCHEMAS, *Following.columns}
 _MESSAGE = fields(next_user_message="string")
 # The bytes of a turn that the writer is shown. It plays the user, who needs only the gist of old replies.
 _USER_ROOM, _LATEST_ROOM, _EARLIER_ROOM = 1200, 1200, 200
@@ -48,7 +56,11 @@ class Conversation(FromRows):
     rubric = "conversation"
 
     async def write(self, task: Original, draft: Draft) -> None:
-        await task.open(draft)
+        columns = {
+            f"original_{name}" if fold(name) in _BINDING else name: value
+            for name, value in task.columns.items()
+        }
+        await replace(task, columns=columns).open(draft)
         if task.answered and not draft.system_prompt:
             draft.set_answer(text_of(own := task.messages[-1]))
             draft.record.messages[-1] = own | draft.record.messages[-1]  # With its reasoning, weight or name.

@@ -2,6 +2,7 @@
 
 import pytest
 
+from synth.errors import InputError
 from synth.methods.conversation import MOVES
 from synth.text import language_of
 from tests.methods.made import generate, once, origins, reasons, said
@@ -31,6 +32,15 @@ def test_a_row_keeps_its_answer_and_columns_and_later_answers_see_it_all(provide
     assert row["synth"]["origin"]["lineage"] == ["7"]
     assert [body["messages"] for body in provider.asked(None)] == [row["messages"][:3], row["messages"][:5]]
     assert all(turn["content"] in said(provider.asked("consistency")[-1]) for turn in row["messages"])
+
+
+def test_the_last_reply_is_not_held_to_what_the_first_request_asked(provider, out):
+    rule = [{"kind": "words", "most": 5}]
+    rows = [ROWS[0] | {"constraints": rule, "Ground Truth": "1"}]
+    (row,) = generate(out / "a", "conversation", from_=rows, verify="constraints").rows()
+    assert (row["original_constraints"], row["original_Ground Truth"]) == (rule, "1")
+    with pytest.raises(InputError, match="would apply to no row"):
+        generate(out / "b", "conversation", from_=rows, verify="math")
 
 
 def test_the_first_answer_keeps_its_other_keys(provider, out):

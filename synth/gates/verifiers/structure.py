@@ -11,7 +11,7 @@ import orjson
 from synth.gates.verifiers.base import PASSED, Case, Finding, Undecided, Verifier, failed
 from synth.gates.verifiers.fences import blocks_of
 
-_SCHEMAS = ("json_schema", "schema", "response_format")
+SCHEMAS = ("json_schema", "schema", "response_format")
 _ANY = b"{}"
 _MOST_TRIES = 100
 _MOST_RULES = 100_000
@@ -44,7 +44,7 @@ class Json(Verifier[bytes]):
     needs = "a JSON schema, or a prompt that asks for JSON"
 
     def __init__(self, column: str | None) -> None:
-        self.columns = (column, *_SCHEMAS) if column else _SCHEMAS
+        self.columns = (column, *SCHEMAS) if column else SCHEMAS
 
     def expected(self, case: Case) -> bytes | None:
         for name in self.columns:

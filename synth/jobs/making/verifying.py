@@ -15,8 +15,10 @@ from synth.jobs.recipes.making import MakingRecipe
 from synth.records import Record
 from synth.text import vocabulary
 
-_WITHOUT_COLUMNS = vocabulary("self-instruct evol auto-evol ladder persona reverse tools behaviour fill")
-"""The methods whose rows are new, and so have no reference and no tests."""
+_WITHOUT_COLUMNS = vocabulary(
+    "self-instruct evol auto-evol ladder persona reverse conversation tools behaviour fill"
+)
+"""The methods whose last request is new, and so has no reference and no tests."""
 
 
 class Verifying:
