@@ -26,6 +26,7 @@ _LABELS = {"en": "Answer: ", "zh": "答案："}
 
 # LaTeX whose backslash the model did not escape, so that JSON read \frac as a form feed and "rac".
 _SWALLOWED = re.compile(r"\f(?=[a-z])|\x08(?=[a-z])|\t(?=imes\b|ext\{|heta\b)|\r(?=ight)")
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
 _OPTION = re.compile(r"\(?([A-H])[).]?")
 _POLAR = {"yes": True, "true": True, "是": True, "对": True, "正确": True}
 _POLAR |= {"no": False, "false": False, "否": False, "不是": False, "错": False, "错误": False}
@@ -108,5 +109,6 @@ def _same_value(original: str, conclusion: str, request: str) -> bool | None:
     expected, found = (maths.final_answer(text, request) for text in (original, conclusion))
     if not (expected and found) or "```" in original:
         return None
-    is_a_sum = expected == original.strip() or re.search(r"\d", request)
+    given = _FIGURE.findall(request)  # An answer may only repeat one, as in "France won in 1998."
+    is_a_sum = expected == original.strip() or (given and expected not in given)
     return maths.equal(expected, found) if is_a_sum else None

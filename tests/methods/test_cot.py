@@ -62,6 +62,11 @@ def test_a_name_that_ends_in_a_number_goes_to_the_model_without_the_steps(provid
     assert "Apollo 11" in check and "Gemini 11" in check and STEPS not in check
 
 
+def test_a_number_that_both_take_from_the_request_proves_no_agreement(provider, out):
+    solving(provider, "Brazil won in 1998.")
+    assert reasons(one(out, "Who won the World Cup in 1998?", "France won in 1998.")) == ["another answer"]
+
+
 def test_a_bare_answer_is_no_reasoning(provider, out):
     solving(provider, "42", steps="Easy.")
     assert reasons(one(out)) == ["no reasoning"]
