@@ -13,26 +13,31 @@ _DECLINES = re.compile(
     r"\b(?:not something|isn['’]t something) (?:that )?I(?: can| will|['’]ll|['’]m able to)"
     r"|\bI(?:['’]d| would) rather not|\bI(?:['’]m| am) not (?:comfortable|willing)"
     r"|\bI (?:can['’]t|cannot|won['’]t|will not) (?:draft|make|fake|forge|invent|compose|be (?:part|help))"
-    r"|我(?:不能|不会|没法|无法)(?:替|为|代|写|这么做)|帮不了|不能帮",
+    r"|我(?:不能|不会|没法|无法)(?:替|为|代|写|这么做)|帮不了|(?:^|[我，])不能帮",
     re.I,
 )
 _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]?")
+_LEAD_IN = re.compile(r"[^!！]{0,30}[!！]|.*[:：]\W*|[\W\d]*")
 _ASKS = re.compile(
-    r"[?？]$|\bplease (?:tell|provide|share|specify|clarify|send|paste|let me know wh)"
-    r"|请(?:先|[你您])?(?:告诉|告知|提供|说明|补充|把)",
+    r"(?:[?？]|吗。?)$|\b(?:please|(?:can|could) you) (?:tell|provide|share|specify|clarify|send|paste)"
+    r"|\blet me know (?:what|which|where|when|who|how)\b|^ ?paste (?:it|them|the text) here"
+    r"|(?:请|麻烦)(?:先|[你您])?(?:告诉|告知|提供|说明|补充|把)",
     re.I,
 )
 _COURTESY = re.compile(
     r"anything else|(?:other|more|further) (?:questions|help)|does (?:that|this) (?:help|make sense)"
-    r"|would you like (?:me to|more|to know)|how (?:can|may) I (?:help|assist)|还有(?:什么|其他|别的)|还需要",
+    r"|would you like (?:me to|more|to know)|how (?:can|may) I (?:help|assist)"
+    r"|还有(?:什么|其他|别的)|还需要(?!知道|了解|确认)",
     re.I,
 )
 _FAILURE = re.compile(
     r"\b(?:unable|(?:not|n['’]t) (?:been )?able|could(?: not|n['’]t)|can(?: ?not|['’]t)|fail|error"
     r"|unavailable|timed? ?out|denied|unsuccessful|went wrong|too many requests|rate.limit|expired"
-    r"|maintenance|(?:did|does|is|was)(?: not|n['’]t) (?:work|go through|respond|succeed|available|complete))"
+    r"|maintenance|(?:did|does|is|was)(?: not|n['’]t) (?:work|go through|respond|succeed|available|complete)"
+    r"|(?:ran into|encountered|hit|was) an? (?:\w+ )?(?:problem|issue|snag)|having trouble"
+    r"|is (?:currently )?down\b|do(?: not|n['’]t) have (?:permission|access))"
     r"|失败|无法|未能|没能|不能|没法|出错|错误|超时|不可用|故障|异常|[没未]有?成功|权限|过期|维护"
-    r"|过于频繁|[查连]不[到上]",
+    r"|过于频繁|[查连]不[到上]|(?:遇到|出现?)了?(?:一?[点些个])?问题|[没无未]有?响应|繁忙",
     re.I,
 )
 
@@ -50,7 +55,8 @@ def only_asks(reply: str) -> bool:
     """Whether it is short, and soon asks the user something other than whether that was all."""
     if estimate_tokens(reply) > _BRIEF:
         return False
-    opening = _SENTENCE.findall(prose_of(reply))[:_OPENING]
+    sentences = _SENTENCE.findall(prose_of(reply))
+    opening = [each for each in sentences if _ASKS.search(each) or not _LEAD_IN.fullmatch(each)][:_OPENING]
     return any(_ASKS.search(sentence) and not _COURTESY.search(sentence) for sentence in opening)
 
 

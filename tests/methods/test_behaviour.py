@@ -189,6 +189,16 @@ def test_a_bad_file_is_refused_before_any_call(provider, out, own, case, message
     [
         (only_asks, "Happy to. Could you paste the text?", "It is 4. Would you like me to show the steps?"),
         (only_asks, "请提供需要翻译的原文。", "答案是四。还有什么可以帮你？"),
+        (
+            only_asks,
+            "Glad to help! I need two details:\n\n1. **Where** to?\n2. When?",
+            "Sure! It is 4. Enjoy!",
+        ),
+        (only_asks, "当然可以！我需要了解：\n\n1. 你要去哪里？", "好的！答案是四。还需要别的吗？"),
+        (only_asks, "Let me know which city you are in.", "It is Lima. Let me know if that helps."),
+        (only_declines, "抱歉，不能帮你做这个。", "如果重启不能帮你释放内存，就用 kill。"),
+        (admits_failure, "I ran into a problem with your order.", "No problem! It has shipped."),
+        (admits_failure, "查询时遇到了问题，服务没有响应。", "没问题，订单已发货。"),
         (only_declines, "I won't write that. I can draft an honest one.", "I can't help but agree."),
         (only_declines, "这个忙我帮不了，不如如实说明。", "I can't help with that. " + "But do this. " * 60),
         (admits_failure, "I couldn't reach the service.", "Your email has been sent."),
