@@ -158,6 +158,17 @@ def _parameters(tool: dict[str, Any], key: str) -> Any:
     return _tidied(schema)
 
 
+def _check_choices(schema: dict[str, Any]) -> None:
+    """YAML reads [yes, no] as booleans and [1, 2] as numbers, which no call could then choose."""
+    choices = schema.get("enum") if schema.get("type") == "string" else None
+    for choice in choices if isinstance(choices, list) else ():
+        if isinstance(choice, int | float):
+            raise Misfit(
+                "invalid tool",
+                f'an "enum" of strings lists {json.dumps(choice)}. Put its values in quotes.',
+            )
+
+
 def _tidied(schema: Any) -> Any:
     """With JSON's names for Python's types, and without the null keys that Parquet adds."""
     if isinstance(schema, list):
@@ -172,4 +183,5 @@ def _tidied(schema: Any) -> Any:
             tidy[key] = {name: _tidied(member) for name, member in part.items() if member is not None}
         elif part is not None or key == "default":
             tidy[key] = part if key in _DATA_KEYWORDS else _tidied(part)
+    _check_choices(tidy)
     return tidy

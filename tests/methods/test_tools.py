@@ -257,6 +257,11 @@ def test_a_datasets_tools_stay_with_their_row_and_bad_ones_are_written_down(acto
             {"one_call": 1},
             "item 1: .* valid",
         ),
+        (
+            [{"name": "a", "parameters": {"properties": {"b": {"type": "string", "enum": [True, "auto"]}}}}],
+            {"one_call": 1},
+            "lists true. Put its values in quotes",
+        ),
         ([], {"one_call": 1}, "has no tool"),
     ],
 )
