@@ -136,6 +136,6 @@ def load_behaviour(name: str | None, assets: Assets) -> BehaviourFile:
         fault = error.errors()[0]
         place = ", ".join([str(path), *filter(None, [".".join(map(str, fault["loc"]))])])
         if fault["type"] == "extra_forbidden":
-            known = {*BehaviourFile.model_fields, *Case.model_fields, *Rule.model_fields}
-            raise InputError(f"{place}: unknown key. {suggest(str(fault['loc'][-1]), known)}") from None
+            keys = {*BehaviourFile.model_fields, *Case.model_fields, *Rule.model_fields}
+            raise InputError(f"{place}: unknown key. {suggest(str(fault['loc'][-1]), keys)}") from None
         raise InputError(f"{place}: {cause_of(fault)}.") from None
