@@ -123,6 +123,17 @@ def test_it_decides_on_rows_that_are_being_made(role, of_rows, provider, out):
     assert result.summary["reasons"]["judge: low score" if role == "judge" else "filter: low_score"]
 
 
+def test_a_filter_that_is_trained_again_in_place_decides_made_rows_anew(provider, out, tmp_path):
+    rng, folder = random.Random(6), tmp_path / "scorer"
+    provider.script = lambda body: (
+        None if "response_format" in body else taught.answer(rng, rng.random() < 0.5)
+    )
+    for wanted in (True, False):
+        trained([row | {"label": row["label"] == wanted} for row in taught.rows(100)], folder)
+        synth.generate(n=4, model=MODEL, filter=folder, output=out).wait()
+        assert [taught.is_good(row["messages"][-1]["content"]) for row in written(out)] == [wanted] * 4
+
+
 def test_it_judges_a_fill_under_a_budget(of_rows, provider, out):
     rng = random.Random(7)
     provider.script = lambda body: None if "response_format" in body else taught.answer(rng, True)
