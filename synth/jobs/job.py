@@ -16,8 +16,6 @@ from synth.errors import InputError, Stopped
 from synth.gates.gate import Gate
 from synth.gates.spool import batches
 from synth.jobs.recipes.base import Recipe
-from synth.jobs.recipes.making import MakingRecipe
-from synth.jobs.recipes.pairs import PairsRecipe
 from synth.jobs.reviewing.stored import STEPS as STEPS
 from synth.records import Record
 from synth.run.folder import Run
@@ -56,15 +54,7 @@ class Job:
         self.models = Models(run.journal, self.assets, run.prices, terms)
         run.sections.append(lambda: {"models": self.models.summary()})
         self.verification = self._open_verification() if recipe.verify else None
-        # A job that writes answers verifies them itself, as they come.
-        self._of_input = None if isinstance(recipe, MakingRecipe | PairsRecipe) else self.verification
-        if self._of_input and self._of_input.samples:
-            raise InputError(
-                f"--verify agreement needs several answers to a prompt, and {recipe.job} writes none. "
-                "To keep the answer that most reach, run: synth pairs FILE --verify agreement --task sft"
-            )
-        if recipe.dry_run and _follows_a_rehearsal(recipe):  # Made-up rows would all fail.
-            self._of_input = None
+        self._of_input = None if recipe.writes_answers else self.verification
 
     def claim(self, identity: Mapping[str, Any] | None = None) -> None:
         """Make the folder this job's. `identity` holds the settings that must never change in it."""
@@ -158,11 +148,6 @@ def load(custom: Any) -> Any:
         return getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as error:
         raise InputError(f'"{custom}" cannot be loaded as module:name: {error}.') from error
-
-
-def _follows_a_rehearsal(recipe: Recipe) -> bool:
-    """In a dry run, the steps' folders lie side by side in a scratch folder."""
-    return any(isinstance(name, Path) and name.parent == recipe.output.parent for name in recipe.inputs)
 
 
 def _numbered(records: Iterator[Record]) -> Iterator[Record]:

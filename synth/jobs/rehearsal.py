@@ -115,6 +115,8 @@ class _Rehearsal:
         changes: dict[str, Any] = _HARMLESS | _UNFILTERED | {"output": scratch}
         if before:
             changes["files" if isinstance(recipe, FileRecipe) else "from_"] = [before.folder]
+        if before and not recipe.writes_answers:
+            changes["verify"] = []  # Made-up rows would all fail.
         if recipe.job in ("judge", "pairs") and not before:  # Others cost less a row in a larger set.
             rows = formats.count_rows(recipe.inputs)
             if rows and (rows := min(rows, recipe.limit or rows)) > _ROWS_READ:

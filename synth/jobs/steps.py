@@ -33,6 +33,7 @@ async def run_recipe(
     if not (whole := plan.whole):
         return await execute(plan.recipes[0])
     if whole.dry_run or any(recipe.dry_run for recipe in plan.recipes):
+        _check_means(plan)
         return await rehearse(plan.recipes, whole.output)
     check_ahead(plan)
 
@@ -46,22 +47,28 @@ async def run_recipe(
 
 def check_ahead(plan: Plan) -> None:
     """Refuse what a step would, as far as that shows before any step has spent anything."""
-    from synth.gates.verifiers.verification import Verification
-    from synth.jobs.generate import method_of
-
+    _check_means(plan)
     allowance = terms_of(plan.whole).allowance if plan.whole else None
     for recipe in plan.recipes:
-        if isinstance(recipe, GenerateRecipe):
-            method_of(recipe)
-        if recipe.verify:  # It may lack its extra, or its sandbox.
-            Verification(recipe)
-        if isinstance(recipe, CallingRecipe) and (
-            (terms := _terms(recipe, allowance)).allowance or terms.batch
-        ):
+        terms = _terms(recipe, allowance)
+        if isinstance(recipe, CallingRecipe) and (terms.allowance or terms.batch):
             named = recipe.named_models
             known = {settings.name: settings.price for settings in named if settings.price}
             for settings in named:
                 terms.check(settings, Assets(recipe.assets), known)
+
+
+def _check_means(plan: Plan) -> None:
+    """A method may be unknown, and a verifier may lack its extra or its sandbox."""
+    for recipe in plan.recipes:
+        if isinstance(recipe, GenerateRecipe):
+            from synth.jobs.generate import method_of
+
+            method_of(recipe)
+        if recipe.verify:
+            from synth.gates.verifiers.verification import Verification
+
+            Verification(recipe)
 
 
 async def _run_steps(run: Run, recipes: list[Recipe], allowance: Allowance | None) -> None:

@@ -72,3 +72,10 @@ def test_a_fill_is_estimated_in_full_when_its_first_slice_needs_no_row(out):
     taxonomy = {"slices": [{"name": "full", "target": 0}, {"name": "short", "target": 8}]}
     estimated = calls(synth.fill(taxonomy=taxonomy, model=MODEL, dry_run=True, output=out))
     assert estimated["answer"] == pytest.approx(8, abs=1) and estimated["judge"] == pytest.approx(8, abs=1)
+
+
+def test_a_later_step_does_not_verify_made_up_rows(out):
+    steps = [{"job": "generate", "model": "openai/m", "n": 2}, {"job": "clean", "verify": "json"}]
+    steps.append({"job": "judge", "judge": "openai/other"})
+    summary = synth.run({"steps": steps}, output=out, dry_run=True).summary
+    assert "openai/other" in {prompt["model"] for prompt in summary["prompts"]}

@@ -4,12 +4,13 @@ import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, ClassVar, get_args
+from typing import Annotated, Any, ClassVar, Self, get_args
 
 from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from synth.assets import Named
 from synth.gates.settings import GateSettings
+from synth.gates.verifiers.settings import AGREEMENT
 from synth.text import vocabulary
 
 PATH_SETTINGS = vocabulary(
@@ -40,6 +41,8 @@ class Recipe(GateSettings):
 
     model_config = ConfigDict(populate_by_name=True, allow_inf_nan=False)
     job: ClassVar[str]
+    writes_answers: ClassVar[bool] = False
+    """Such a job verifies answers as they come. Any other has those of its input verified at the gate."""
 
     output: Path = Field(description="The run folder. The same command again carries on in it.")
     map: dict[str, str] = Field(default={}, description="Name an odd column, as in prompt=Frage.")
@@ -75,6 +78,15 @@ class Recipe(GateSettings):
             return _path_as_text(value)
 
         return {name: loosened(name, value) for name, value in settings.items()}
+
+    @model_validator(mode="after")
+    def _agreement_has_answers(self) -> Self:
+        if AGREEMENT in self.verifiers and not self.writes_answers:
+            raise ValueError(
+                f"--verify agreement needs several answers to a prompt, and {self.job} writes none. "
+                "To keep the answer that most reach, run: synth pairs FILE --verify agreement --task sft"
+            )
+        return self
 
     @property
     def inputs(self) -> list[Any]:

@@ -9,6 +9,8 @@ from synth.methods.settings import MethodSettings
 
 
 class MakingRecipe(JudgingRecipe):
+    writes_answers = True
+
     model: str = Field(description="The model that writes, such as openai/NAME or local/HUB_ID.")
     answerer: str | None = Field(default=None, description="The model that answers, if not the writer.")
     system: str | None = Field(default=None, description=MethodSettings.model_fields["system"].description)

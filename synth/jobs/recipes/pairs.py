@@ -14,6 +14,7 @@ class PairsRecipe(FileRecipe, JudgingRecipe):
     """Build preference pairs from prompts, conversations or answers, or audit the pairs that you have."""
 
     job = "pairs"
+    writes_answers = True
 
     judge: list[str] = Field(
         default=[], description="The model that compares, such as openai/NAME. Optional with --verify."
