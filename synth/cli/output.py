@@ -11,10 +11,10 @@ from typing import Any
 import click
 
 from synth.errors import Stopped, SynthError
-from synth.jobs.reviewing.stored import STEPS
 from synth.records import text_of
-from synth.run.folder import JOURNAL, REPORT, saved_summary
+from synth.run.folder import EXPORT, JOURNAL, REPORT, saved_summary
 from synth.run.progress import money, printable
+from synth.run.steps import STEPS
 from synth.run.summary import Result
 from synth.run.writer import DATA
 
@@ -88,7 +88,7 @@ def _exported(result: Result) -> list[Path]:
     if steps := summary.get("steps"):
         folder = folder / STEPS / list(steps)[-1]
         summary = saved_summary(folder) if (folder / JOURNAL).exists() else {}
-    return [folder / "export" / name for name in summary.get("export", {}).get("files", ())]
+    return [folder / EXPORT / name for name in summary.get("export", {}).get("files", ())]
 
 
 def _spending(totals: Mapping[str, Any]) -> str:

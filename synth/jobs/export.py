@@ -18,12 +18,13 @@ from synth.jobs.exporting.inputs import ExportInputs
 from synth.jobs.job import Job
 from synth.jobs.recipes.export import ExportRecipe
 from synth.records import Drop, Record
+from synth.run.folder import EXPORT
 from synth.run.summary import count_rows
 
 
 async def export(job: Job, recipe: ExportRecipe) -> None:
     job.claim()
-    folder = ExportFolder(job.run.folder / "export")
+    folder = ExportFolder(job.run.folder / EXPORT)
     hub = Hub(recipe.push, public=recipe.public) if recipe.push else None
     target = target_named(recipe.format, lambda: load_tokenizer(recipe.tokenizer or ""))
     if recipe.task:

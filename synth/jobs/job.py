@@ -16,10 +16,10 @@ from synth.errors import InputError, Stopped
 from synth.gates.gate import Gate
 from synth.gates.spool import batches
 from synth.jobs.recipes.base import Recipe
-from synth.jobs.reviewing.stored import STEPS as STEPS
 from synth.records import Record
 from synth.run.folder import Run
 from synth.run.progress import Progress
+from synth.run.steps import STEPS
 from synth.run.writer import DATA, DROPPED
 
 if TYPE_CHECKING:

@@ -14,7 +14,7 @@ from synth.backends.budget import Allowance
 from synth.backends.models import Terms
 from synth.errors import InputError, Stopped
 from synth.gates.privacy import mask_text
-from synth.jobs.job import STEPS, Job
+from synth.jobs.job import Job
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
 from synth.jobs.reviewing.adopting import names_own_gold, with_adopted
@@ -23,6 +23,7 @@ from synth.run.folder import JOURNAL, Run, catch_up
 from synth.run.journal import is_disk_fault
 from synth.run.progress import Progress
 from synth.run.reviews import REVIEWS
+from synth.run.steps import STEPS
 from synth.run.summary import Result
 from synth.run.writer import DATA, DROPPED
 

@@ -12,7 +12,6 @@ from synth.assets import Assets
 from synth.backends.budget import Allowance
 from synth.backends.models import Terms
 from synth.errors import InputError, Stopped
-from synth.jobs.job import STEPS
 from synth.jobs.plans import Plan, read_plan
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
@@ -21,6 +20,7 @@ from synth.jobs.rehearsal import rehearse
 from synth.jobs.runner import execute, in_folder, terms_of
 from synth.run.folder import JOURNAL, Run
 from synth.run.journal import Journal
+from synth.run.steps import STEPS
 from synth.run.summary import Result, count_spending
 from synth.run.writer import VALIDATION
 

@@ -17,6 +17,8 @@ from synth.run.summary import Result, cost_per_kept, count_rows, count_spending
 from synth.run.writer import DATA, DROPPED, Writer, tally, write_whole
 
 JOURNAL, SUMMARY, REPORT, _LOCK = "run.db", "summary.json", "report.html", ".lock"
+EXPORT = "export"
+"""The folder of exported files, inside the run folder of an export job or step."""
 RECIPE = "recipe"
 """In the journal: the settings of the job that decided its rows."""
 _REBUILDING = ".rebuilding"

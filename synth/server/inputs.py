@@ -8,9 +8,9 @@ from synth.assets import Assets, Named, check_yaml, read_text, shipped
 from synth.errors import InputError, suggest
 from synth.jobs.judging.calibration import CALIBRATION
 from synth.jobs.judging.rubrics import load_rubric
-from synth.jobs.reviewing.stored import judged_folder
 from synth.methods.behaviour_file import load_behaviour
 from synth.run.folder import catch_up, is_in_use, is_rebuilding
+from synth.run.steps import judged_folder
 from synth.server.limits import CALIBRATION_BYTES, YAML_BYTES, Conflict, TooLarge
 from synth.server.runs import Runs, is_plain_file
 from synth.server.uploads import Uploads

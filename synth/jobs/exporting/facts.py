@@ -13,9 +13,9 @@ from synth.formats.export.folder import sha256
 from synth.formats.sources import Input
 from synth.gates.filters import TokenLength
 from synth.jobs.exporting.inputs import run_of
-from synth.jobs.job import STEPS
 from synth.records import Record
 from synth.run.folder import SUMMARY, Run
+from synth.run.steps import STEPS
 from synth.run.writer import DATA, write_whole
 
 OVER_LENGTH = "over_length.jsonl"

@@ -35,13 +35,13 @@ from synth.jobs.reviewing.background import in_background
 from synth.jobs.reviewing.detail import NoSuchRow, find
 from synth.jobs.reviewing.index import Index, indexed
 from synth.jobs.reviewing.rows import Query, Row, as_rows, conditions, fetch, few_briefs, named
-from synth.jobs.reviewing.stored import judged_folder, recipe_home, steps_of
 from synth.records import Record, text_of
 from synth.run import reviews
 from synth.run.error_rates import Rate, error_rates
 from synth.run.folder import catch_up, is_behind, is_in_use, is_rebuilding, saved_summary
 from synth.run.overrides import GATE, OVERRIDES
 from synth.run.reviews import Mark, Origin, Queue
+from synth.run.steps import judged_folder, recipe_home, steps_of
 
 _SMALL = 5000  # Rows. The files of such a run are written anew in a moment.
 _WAIT = 2.0  # Seconds.

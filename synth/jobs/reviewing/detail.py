@@ -17,9 +17,10 @@ from synth.gates.gate import Gate
 from synth.gates.settings import GateSettings
 from synth.jobs.reviewing.index import BRIEFS, indexed
 from synth.jobs.reviewing.rows import Row, as_rows, fetch, named
-from synth.jobs.reviewing.stored import recipe_folders, stored_paths
+from synth.jobs.reviewing.stored import stored_paths
 from synth.records import Record, text_of, user
 from synth.run.folder import JOURNAL
+from synth.run.steps import recipe_folders
 from synth.text import words
 
 _REF = re.compile(r"([0-9]{1,18})-[0-9a-f]{24}")

@@ -8,13 +8,11 @@ import orjson
 
 from synth.formats.export.folder import sha256
 from synth.formats.sources import MANIFEST
-from synth.jobs.reviewing.stored import recipe_folders, recipe_home, steps_of, stored_paths
-from synth.run.folder import catch_up
+from synth.jobs.reviewing.stored import stored_paths
+from synth.run.folder import EXPORT, catch_up
 from synth.run.reviews import REVIEWS, opened
+from synth.run.steps import recipe_folders, recipe_home, steps_of
 from synth.run.writer import DATA
-
-EXPORT = "export"
-"""The folder of exported files, inside the run folder of an export job or step."""
 
 
 def exporting_folder(folder: Path) -> Path | None:

@@ -37,11 +37,12 @@ from synth.jobs.reviewing import gold, standing
 from synth.jobs.reviewing.adopting import ADOPTED, WITHOUT_A_RULE, adopt
 from synth.jobs.reviewing.labelling import Plan
 from synth.jobs.reviewing.standing import Outcome
-from synth.jobs.reviewing.stored import recipe_home, steps_of, stored_recipe
+from synth.jobs.reviewing.stored import stored_recipe
 from synth.jobs.runner import execute
 from synth.run.folder import JOURNAL, Run, saved_summary
 from synth.run.journal import Journal
 from synth.run.reviews import GOLD, REVIEWS, opened
+from synth.run.steps import recipe_home, steps_of
 from synth.run.summary import Result
 from synth.run.writer import Writer, write_whole
 

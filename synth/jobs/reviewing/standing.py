@@ -12,9 +12,9 @@ from synth.errors import InputError
 from synth.jobs.pairing.making import SOURCES
 from synth.jobs.reviewing.labelling import Label, Plan, current_plan, tallies
 from synth.jobs.reviewing.sample import frame_if_ready, frame_of, lens_of
-from synth.jobs.reviewing.stored import judged_folder
 from synth.run.folder import is_in_use, saved_summary
 from synth.run.reviews import opened
+from synth.run.steps import judged_folder
 
 MAKING = ("generate", "fill")
 """The jobs that make the rows that they judge."""

@@ -1,4 +1,4 @@
-"""What a run folder remembers of its job: the recipe, the summary and the steps.
+"""What a run folder remembers of its job's settings.
 
 The recipe is in the journal, so that the job can be run again on its stored replies. Paths are kept relative
 to the folder. Nothing about how to reach a model is kept: no address, and no name of a key.
@@ -13,11 +13,9 @@ import orjson
 from synth.errors import InputError
 from synth.jobs.recipes import build
 from synth.jobs.recipes.base import PATH_SETTINGS, Recipe, is_path_for
-from synth.run.folder import JOURNAL, RECIPE, reading, saved_summary
+from synth.run.folder import RECIPE, reading
 from synth.run.journal import Journal
 
-STEPS = "steps"
-"""The folder, inside a recipe's run folder, that holds the run folder of each step."""
 _OF_ONE_RUN = {"output", "ray", "push", "public", "show", "quiet", "budget", "token_budget", "batch"}
 _RELATIVE = "$path"
 _NOWHERE = "http://unused.invalid/v1"
@@ -62,30 +60,6 @@ def stored_paths(folder: Path, *settings: str) -> list[Path]:
         stored = (journal.get(RECIPE) or {}).get("settings", {})
     named = [value for key in settings for value in stored.get(key) or [] if isinstance(value, dict)]
     return [path for value in named if (path := Path(_placed(value, folder))).exists()]
-
-
-def recipe_home(folder: Path) -> Path:
-    """The recipe's folder for one of its steps, and otherwise the folder itself."""
-    is_step = folder.parent.name == STEPS and (folder.parent.parent / JOURNAL).exists()
-    return folder.parent.parent if is_step else folder
-
-
-def steps_of(folder: Path) -> list[Path]:
-    """The steps that a recipe's folder last ran, in their order."""
-    names = saved_summary(folder).get("steps") if (folder / STEPS).is_dir() else None
-    return [step for name in names or () if ((step := folder / STEPS / name) / JOURNAL).exists()]
-
-
-def recipe_folders(folder: Path) -> list[Path]:
-    """The folder, and then the other steps of its recipe."""
-    return list(dict.fromkeys([folder, *steps_of(recipe_home(folder))]))
-
-
-def judged_folder(folder: Path) -> Path | None:
-    """The folder if its job has a judge, or else the last of its steps that has."""
-    return next(
-        (each for each in [folder, *steps_of(folder)[::-1]] if saved_summary(each).get("judge")), None
-    )
 
 
 def _storable(recipe: Recipe, name: str, key: str) -> Any:
