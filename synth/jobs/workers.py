@@ -5,9 +5,9 @@ import contextlib
 import contextvars
 import inspect
 from collections import deque
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from types import TracebackType
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 from synth.backends.base import Halted
 from synth.backends.billing import TAB, Tab
@@ -19,6 +19,16 @@ UNFINISHED = Drop("run", "unfinished", "The job stopped first. Run it again.", f
 _LINGER = 0.01  # Seconds: nothing beside a model call, yet long enough for a batch to form under load.
 _GLANCE = 0.05  # Seconds between looks at a window that may have grown.
 _MOST_WAITING = 20_000  # Finished rows held back behind a slow one.
+
+_T = TypeVar("_T")
+
+
+class TurnedDown(Exception):
+    """Ends the work on a row, which has been decided against."""
+
+    def __init__(self, drop: Drop) -> None:
+        super().__init__(drop.reason)
+        self.drop = drop
 
 
 class Workers:
@@ -168,3 +178,11 @@ async def in_order(
             record.drop = UNFINISHED
         with contextlib.suppress(OSError):  # A full disk is reported by whoever met it first.
             commit(waiting)
+
+
+async def together(calls: Iterable[Awaitable[_T]]) -> list[_T]:
+    """Like `gather`, but an error waits for the other calls, whose replies are paid for."""
+    results = await asyncio.gather(*calls, return_exceptions=True)
+    if errors := [error for error in results if isinstance(error, BaseException)]:
+        raise next((error for error in errors if not isinstance(error, Halted | TurnedDown)), errors[0])
+    return [result for result in results if not isinstance(result, BaseException)]

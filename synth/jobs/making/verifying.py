@@ -10,8 +10,8 @@ from synth.gates.verifiers.maths import final_answer, same_answer
 from synth.gates.verifiers.settings import AGREEMENT, BARS
 from synth.gates.verifiers.verification import Verification
 from synth.jobs.judging.measuring import failure
-from synth.jobs.pairing.contest import together
 from synth.jobs.recipes.making import MakingRecipe
+from synth.jobs.workers import together
 from synth.records import Record
 from synth.text import vocabulary
 

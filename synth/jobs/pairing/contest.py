@@ -1,31 +1,20 @@
 """One prompt, the answers that compete for it, and the comparisons between them."""
 
-import asyncio
 import math
-from collections.abc import Awaitable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any, TypeVar
+from typing import Any
 
-from synth.backends.base import Halted
 from synth.gates.gate import Gate
 from synth.gates.verifiers.findings import Findings
 from synth.jobs.judging.lens import length_of, sides_of
+from synth.jobs.workers import TurnedDown
 from synth.records import Drop, Kind, Message, Record, text_of
 
 AUTHORS = "answered_by"
 """The key in `meta` that names who wrote each of a row's answers."""
 
 JUDGE = "judge"
-
-T = TypeVar("T")
-
-
-class TurnedDown(Exception):
-    """The prompt gives no row."""
-
-    def __init__(self, drop: Drop) -> None:
-        super().__init__(drop.reason)
-        self.drop = drop
 
 
 @dataclass(eq=False)
@@ -151,11 +140,3 @@ class Contest:
             "meta": {},
         }
         return replace(self.record, kind=kind, **blank | parts)
-
-
-async def together(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Like `gather`, but an error waits for the other calls, whose replies are paid for."""
-    results = await asyncio.gather(*calls, return_exceptions=True)
-    if errors := [error for error in results if isinstance(error, BaseException)]:
-        raise next((error for error in errors if not isinstance(error, Halted | TurnedDown)), errors[0])
-    return [result for result in results if not isinstance(result, BaseException)]

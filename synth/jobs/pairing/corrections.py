@@ -5,8 +5,9 @@ import re
 
 from judges.fencing import transcript
 from judges.schemas import closed
-from synth.jobs.pairing.contest import Answer, Contest, TurnedDown
+from synth.jobs.pairing.contest import Answer, Contest
 from synth.jobs.pairing.staff import Staff
+from synth.jobs.workers import TurnedDown
 from synth.records import Drop, Message, assistant, text_of, user
 from synth.text import vocabulary
 

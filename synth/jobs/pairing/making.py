@@ -10,13 +10,14 @@ from synth.gates.verifiers.findings import KEYS
 from synth.jobs.job import Job
 from synth.jobs.judging.measuring import failure
 from synth.jobs.pairing import checking, ranking
-from synth.jobs.pairing.contest import AUTHORS, Answer, Contest, Duel, TurnedDown
+from synth.jobs.pairing.contest import AUTHORS, Answer, Contest, Duel
 from synth.jobs.pairing.corrections import correct
 from synth.jobs.pairing.figures import Figures
 from synth.jobs.pairing.sources import revise, sample
 from synth.jobs.pairing.staff import Staff
 from synth.jobs.pairing.steps import steps
 from synth.jobs.recipes.pairs import Method, PairsRecipe
+from synth.jobs.workers import TurnedDown
 from synth.records import Drop, Record
 
 SOURCES: dict[Method, Callable[[Contest, Staff], Awaitable[None]]] = {

@@ -7,9 +7,10 @@ from dataclasses import replace
 from synth.gates.verifiers.answers import NO_ANSWER
 from synth.gates.verifiers.base import GATE
 from synth.jobs.pairing.checking import UNVERIFIED, beats
-from synth.jobs.pairing.contest import JUDGE, Answer, Contest, Duel, TurnedDown, together
+from synth.jobs.pairing.contest import JUDGE, Answer, Contest, Duel
 from synth.jobs.pairing.difference import is_decisive, is_slight
 from synth.jobs.pairing.staff import Staff
+from synth.jobs.workers import TurnedDown, together
 from synth.records import Drop
 
 _SPARE_TRIES = 2  # Further opponents for the best answer, when a comparison gives no pair.

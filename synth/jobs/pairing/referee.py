@@ -16,9 +16,10 @@ from synth.jobs.judging.bench import Bench
 from synth.jobs.judging.measuring import Calls, PairMeasure, Reading, open_judges
 from synth.jobs.judging.step import Judging
 from synth.jobs.pairing import checking
-from synth.jobs.pairing.contest import Answer, Contest, Duel, TurnedDown, together
+from synth.jobs.pairing.contest import Answer, Contest, Duel
 from synth.jobs.recipes.judging import WITHOUT_A_RULE
 from synth.jobs.recipes.pairs import PairsRecipe
+from synth.jobs.workers import TurnedDown, together
 from synth.records import Drop, Record
 from synth.text import Language
 

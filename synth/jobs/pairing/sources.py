@@ -1,8 +1,9 @@
 """Sources of answers. Each leaves in the contest those that are to be ranked."""
 
 from judges.fencing import transcript
-from synth.jobs.pairing.contest import Answer, Contest, together
+from synth.jobs.pairing.contest import Answer, Contest
 from synth.jobs.pairing.staff import Staff
+from synth.jobs.workers import together
 from synth.records import assistant, user
 
 

@@ -8,9 +8,10 @@ from judges.fencing import Messages, transcript
 from synth.backends.model import WRITER, Model
 from synth.jobs.job import Job
 from synth.jobs.judging.lens import language
-from synth.jobs.pairing.contest import Answer, Contest, together
+from synth.jobs.pairing.contest import Answer, Contest
 from synth.jobs.pairing.referee import Referee
 from synth.jobs.recipes.pairs import PairsRecipe
+from synth.jobs.workers import together
 from synth.records import Message, assistant, user
 
 _ANSWERS = 4

@@ -4,8 +4,9 @@ from functools import cache
 from typing import Any
 
 from judges.schemas import closed
-from synth.jobs.pairing.contest import Answer, Contest, TurnedDown
+from synth.jobs.pairing.contest import Answer, Contest
 from synth.jobs.pairing.staff import Staff
+from synth.jobs.workers import TurnedDown
 from synth.records import Drop, Message, assistant, system
 
 MOST_STEPS = 60
