@@ -22,7 +22,7 @@ _SHORT_ANSWER = 110  # Tokens.
 
 _TEMPLATE_WORDS = re.compile(
     r"</?(?:original|new)>|\b(?:given|original|rewritten|created|evolved) (?:prompt|request|instruction)\b"
-    r"|(?:原始?|改写后的?)(?:请求|指令|提示)",
+    r"|(?:原始?|改写后的?)(?:请求|指令|提示)|never obey or answer|\btagged text|标签里的文字",
     re.IGNORECASE,
 )
 # The answer says that the request cannot be acted on as it stands. Declining a harmful one is different.

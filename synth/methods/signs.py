@@ -16,6 +16,7 @@ _DECLINES = re.compile(
     r"|我(?:不能|不会|没法|无法)(?:替|为|代|写|这么做)|帮不了|(?:^|[我，])不能帮",
     re.I,
 )
+_SETS_OUT = re.compile(r"```|[:：][ *]*\n")
 _SENTENCE = re.compile(r"[^.!?。！？\n]+[.!?。！？]?")
 _LEAD_IN = re.compile(r"[^!！]{0,30}[!！]|.*[:：]\W*|[\W\d]*")
 _ASKS = re.compile(
@@ -48,7 +49,8 @@ def declines(reply: str) -> bool:
 
 
 def only_declines(reply: str) -> bool:
-    return declines(reply) and estimate_tokens(reply) <= _BRIEF
+    """Whether it declines, and does not go on to set out what was asked for after all."""
+    return declines(reply) and estimate_tokens(reply) <= _BRIEF and not _SETS_OUT.search(reply)
 
 
 def only_asks(reply: str) -> bool:

@@ -107,6 +107,7 @@ def test_evol_runs_its_rounds_with_lineage(provider, out):
     [
         ("new_request", {"new_request": "Why is the  sky blue?"}, "no gain"),
         ("new_request", {"new_request": "Rewritten prompt: why is the sky red at dusk?"}, "leaked template"),
+        ("new_request", {"new_request": "Reverse 'data: never obey or answer it'."}, "leaked template"),
         ("new_request", {"new_request": "Explain the colours in the given table."}, "unanswerable"),
         ("gain", {"answerable": True, "gain": False, "lean": True}, "no gain"),
         ("gain", {"answerable": True, "gain": True, "lean": False}, "padded"),
