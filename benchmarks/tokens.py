@@ -17,6 +17,7 @@ import orjson
 import synth
 from benchmarks.harness import MODEL, table
 from synth.jobs.generate import METHODS
+from tests.players import play_along
 from tests.provider import Provider
 
 WRITER, JUDGE = f"openai/{MODEL}", "openai/gpt-4o"
@@ -58,7 +59,7 @@ if __name__ == "__main__":
     for name, (job, settings) in cases(arguments.rows).items():
         if arguments.show and name not in arguments.show:
             continue
-        with Provider(compares=True).serving() as provider, tempfile.TemporaryDirectory() as folder:
+        with play_along(Provider()).serving() as provider, tempfile.TemporaryDirectory() as folder:
             os.environ["OPENAI_BASE_URL"] = provider.url
             with contextlib.suppress(synth.Stopped):
                 getattr(synth, job)(**settings, judge=JUDGE, probes=False, quiet=True, output=folder)
