@@ -32,9 +32,9 @@ from synth.jobs import steps
 from synth.jobs.judging.calibration import CALIBRATION, Saved
 from synth.jobs.recipes.base import Recipe
 from synth.jobs.recipes.calling import CallingRecipe
-from synth.jobs.recipes.judging import JudgingRecipe
+from synth.jobs.recipes.judging import WITHOUT_A_RULE, JudgingRecipe
 from synth.jobs.reviewing import gold, standing
-from synth.jobs.reviewing.adopting import ADOPTED, WITHOUT_A_RULE, adopt
+from synth.jobs.reviewing.adopting import ADOPTED, adopt
 from synth.jobs.reviewing.labelling import Plan
 from synth.jobs.reviewing.standing import Outcome
 from synth.jobs.reviewing.stored import stored_recipe
