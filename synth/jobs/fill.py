@@ -13,8 +13,9 @@ from synth.jobs.filling.makers import Makers, judging_for, keep_plain
 from synth.jobs.filling.slicing import Slices
 from synth.jobs.filling.stock import Stock
 from synth.jobs.job import Job
+from synth.jobs.making.crew import Crew
 from synth.jobs.making.inputs import Inputs
-from synth.jobs.making.way import Crew, Making, decisions
+from synth.jobs.making.way import Making, decisions
 from synth.jobs.recipes.fill import FillRecipe
 from synth.methods.base import Brief
 from synth.methods.settings import MethodSettings

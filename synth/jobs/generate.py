@@ -2,10 +2,11 @@
 
 from synth.errors import InputError, Stopped, suggest
 from synth.jobs.job import Job, load
+from synth.jobs.making.crew import Crew
 from synth.jobs.making.funnel import Funnel
 from synth.jobs.making.inputs import Inputs
 from synth.jobs.making.quota import Count
-from synth.jobs.making.way import Crew, Making, decisions
+from synth.jobs.making.way import Making, decisions
 from synth.jobs.recipes.generate import GenerateRecipe
 from synth.methods.auto_evol import AutoEvol
 from synth.methods.base import Brief, Custom, Method

@@ -12,7 +12,7 @@ from synth.backends.model import Model
 from synth.jobs.filling.gaps import Gaps
 from synth.jobs.job import Job
 from synth.jobs.judging.step import Judging
-from synth.jobs.making.way import Crew
+from synth.jobs.making.crew import Crew
 from synth.methods.targeted import EXAMPLES, SEED_ROOM, Cell
 from synth.records import Record, user
 from synth.run.progress import money

@@ -8,7 +8,7 @@ from synth.errors import InputError
 from synth.jobs.filling.gaps import Gaps
 from synth.jobs.job import Job
 from synth.jobs.judging.step import Judging
-from synth.jobs.making.way import Crew
+from synth.jobs.making.crew import Crew
 from synth.jobs.recipes.fill import FillRecipe
 from synth.methods.base import Brief
 from synth.methods.behaviour import Behaviour
