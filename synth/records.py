@@ -109,6 +109,13 @@ def standing(records: Iterable[Record]) -> list[Record]:
     return [record for record in records if record.drop is None]
 
 
+def sides_of(record: Record) -> list[list[Message]]:
+    """A pair's answers as A and B. The chosen one is A."""
+    if record.chosen is not None and record.rejected is not None:
+        return [record.chosen, record.rejected]
+    return record.responses or []
+
+
 def text_of(message: Message) -> str:
     """The text of a message, whether its content is a string, a list of parts or absent."""
     content = message.get("content")

@@ -9,7 +9,6 @@ from typing import Any
 from synth.gates.gate import Gate
 from synth.gates.spool import BATCH
 from synth.jobs.job import Job, load
-from synth.jobs.judging.lens import sides_of
 from synth.jobs.judging.population import gated, language_of_rows
 from synth.jobs.pairing.checking import admitted
 from synth.jobs.pairing.figures import Figures
@@ -19,7 +18,7 @@ from synth.jobs.pairing.referee import Referee
 from synth.jobs.pairing.staff import Staff
 from synth.jobs.recipes.pairs import Method, PairsRecipe
 from synth.jobs.workers import in_order
-from synth.records import Record
+from synth.records import Record, sides_of
 
 
 async def pairs(job: Job, recipe: PairsRecipe) -> None:

@@ -27,7 +27,7 @@ from xxhash import xxh3_128_hexdigest
 
 from synth import formats
 from synth.errors import InputError
-from synth.records import Record
+from synth.records import Record, sides_of
 
 REVIEWS, GOLD = "review.db", "review-gold.jsonl"
 Queue: TypeAlias = Literal["kept", "dropped", "borderline"]
@@ -113,8 +113,7 @@ class Verdict:
 
 def content_key(record: Record) -> str:
     """Stands for what a row says, whatever its id, its scores, its other columns or its sides' order."""
-    sides = [record.chosen, record.rejected] if record.kind == "pair" else record.responses or []
-    said = [record.messages, sorted(_dump(side).decode() for side in sides), record.text]
+    said = [record.messages, sorted(_dump(side).decode() for side in sides_of(record)), record.text]
     return xxh3_128_hexdigest(_dump([*said, record.tools, record.label]))[:24]
 
 

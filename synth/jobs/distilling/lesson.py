@@ -14,9 +14,9 @@ from synth.errors import InputError, suggest
 from synth.gates.features import Shape, shape_of
 from synth.jobs.distilling.examples import Examples
 from synth.jobs.judging.labels import Scale
-from synth.jobs.judging.lens import cell, number, sides_of
+from synth.jobs.judging.lens import cell, number
 from synth.jobs.recipes.distill import DistillRecipe
-from synth.records import Drop, Record
+from synth.records import Drop, Record, sides_of
 
 MOST_ROWS = 50_000
 _FEWEST_OF_A_KIND = 10

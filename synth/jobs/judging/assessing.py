@@ -16,8 +16,9 @@ from synth.jobs.job import Job
 from synth.jobs.judging.bench import Bench
 from synth.jobs.judging.calibration import Saved, fit
 from synth.jobs.judging.examining import GOLD_STAGE, GoldRow
-from synth.jobs.judging.lens import Lens, group_of, length_of, sides_of
+from synth.jobs.judging.lens import Lens, group_of, length_of
 from synth.jobs.judging.measuring import Measure
+from synth.records import sides_of
 
 
 def assess(job: Job, bench: Bench, saved: Saved) -> tuple[dict[str, Any], list[str]]:

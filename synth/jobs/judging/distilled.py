@@ -9,12 +9,12 @@ from synth.gates.features import Item, shape_of
 from synth.gates.scorer import Scorer, chance
 from synth.jobs.job import Job
 from synth.jobs.judging.examining import GOLD_STAGE
-from synth.jobs.judging.lens import Lens, sides_of
+from synth.jobs.judging.lens import Lens
 from synth.jobs.judging.measuring import Calls, Measure, Reading, no_pair, preference
 from synth.jobs.recipes.calling import COLUMN, SCORER
 from synth.jobs.recipes.judging import JudgingRecipe
 from synth.jobs.recipes.pairs import PairsRecipe
-from synth.records import Record
+from synth.records import Record, sides_of
 
 _Result = Reading | Unanswered
 

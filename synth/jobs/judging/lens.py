@@ -9,7 +9,7 @@ import orjson
 from xxhash import xxh3_64_hexdigest
 
 from synth.formats.columns import ALIASES, fold
-from synth.records import Message, Record, text_of
+from synth.records import Message, Record, sides_of, text_of
 from synth.text import Language, language_of
 
 _SOURCES = ("reference", "source_text", "source", "passage", "document")
@@ -66,13 +66,6 @@ class Lens:
     def length(self, record: Record) -> int:
         """Characters of answer, on both sides of a pair."""
         return sum(map(length_of, sides_of(record))) if self.pairs else len(record.answer or record.prompt)
-
-
-def sides_of(record: Record) -> list[list[Message]]:
-    """A pair's answers as A and B. The chosen one is A."""
-    if record.chosen is not None and record.rejected is not None:
-        return [record.chosen, record.rejected]
-    return record.responses or []
 
 
 def is_reversed(record: Record) -> bool:

@@ -21,11 +21,11 @@ from synth.backends.settings import ModelSettings, locate
 from synth.errors import InputError, blaming
 from synth.formats.columns import fold
 from synth.jobs.job import Job
-from synth.jobs.judging.lens import Lens, cell, language, number, sides_of
+from synth.jobs.judging.lens import Lens, cell, language, number
 from synth.jobs.judging.rubrics import load_templates
 from synth.jobs.recipes.calling import COLUMN, SCORER
 from synth.jobs.recipes.judging import JudgingRecipe
-from synth.records import Drop, Record
+from synth.records import Drop, Record, sides_of
 
 
 @dataclass(frozen=True, slots=True)

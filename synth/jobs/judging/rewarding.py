@@ -6,9 +6,8 @@ from collections.abc import Sequence
 from judges.asking import Unanswered
 from synth.backends.model import Model
 from synth.backends.scores import SCORE
-from synth.jobs.judging.lens import sides_of
 from synth.jobs.judging.measuring import Calls, Measure, Reading, no_pair, preference
-from synth.records import Message, Record
+from synth.records import Message, Record, sides_of
 
 
 class RewardMeasure(Measure):

@@ -14,11 +14,11 @@ import orjson
 from synth.errors import InputError
 from synth.jobs.job import Job
 from synth.jobs.judging.gold import ROW_KEY, SHEET_CSV, SHEET_JSONL
-from synth.jobs.judging.lens import Lens, is_reversed, sides_of
+from synth.jobs.judging.lens import Lens, is_reversed
 from synth.jobs.judging.population import Population, gated
 from synth.jobs.judging.rubrics import load_rubric
 from synth.jobs.recipes.calibrate import CalibrateRecipe
-from synth.records import Drop, Message, Record, calls_of, text_of
+from synth.records import Drop, Message, Record, calls_of, sides_of, text_of
 from synth.run.writer import write_whole
 
 _NOT_DRAWN = Drop("sample", "not drawn")

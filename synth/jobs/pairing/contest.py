@@ -7,9 +7,9 @@ from typing import Any
 
 from synth.gates.gate import Gate
 from synth.gates.verifiers.findings import Findings
-from synth.jobs.judging.lens import length_of, sides_of
+from synth.jobs.judging.lens import length_of
 from synth.jobs.workers import TurnedDown
-from synth.records import Drop, Kind, Message, Record, text_of
+from synth.records import Drop, Kind, Message, Record, sides_of, text_of
 
 AUTHORS = "answered_by"
 """The key in `meta` that names who wrote each of a row's answers."""

@@ -10,10 +10,10 @@ from xxhash import xxh3_128_intdigest
 
 from synth.errors import InputError
 from synth.gates.spool import Spool
-from synth.jobs.judging.lens import cell, sides_of
+from synth.jobs.judging.lens import cell
 from synth.jobs.pairing.contest import AUTHORS
 from synth.jobs.recipes.pairs import Method, PairsRecipe
-from synth.records import Drop, Record
+from synth.records import Drop, Record, sides_of
 
 MOST_ANSWERS = 256
 _TOO_MANY = Drop("pairs", "too many answers", f"A prompt can have {MOST_ANSWERS} answers at most.")

@@ -9,10 +9,10 @@ from typing import Any
 import orjson
 
 from synth.jobs.judging.bench import LENS
-from synth.jobs.judging.lens import Lens, is_reversed, sides_of
+from synth.jobs.judging.lens import Lens, is_reversed
 from synth.jobs.reviewing.background import in_background
 from synth.jobs.reviewing.index import indexed
-from synth.records import Record
+from synth.records import Record, sides_of
 from synth.run.folder import reading, saved_summary
 from synth.run.overrides import GATE, OVERRIDES
 from synth.run.reviews import record_of
