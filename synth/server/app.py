@@ -11,10 +11,11 @@ from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp
 
 from synth.errors import InputError, Stopped, SynthError, cause_of
+from synth.jobs.reviewing.detail import NoSuchRow
 from synth.run.journal import is_disk_fault
 from synth.server import download_routes, judge_routes, reference, review_routes, routes
 from synth.server.guard import Guard
-from synth.server.limits import Refusal
+from synth.server.limits import NotFound, Refusal
 from synth.server.pages import routes as page_routes
 from synth.server.schemas import Problem
 from synth.server.service import Service
@@ -72,6 +73,8 @@ def create_app(service: Service, token: str, hosts: Collection[str]) -> ASGIApp:
 
 
 def _status_of(error: SynthError) -> int:
+    if isinstance(error, NoSuchRow):
+        return NotFound.status
     if isinstance(error, InputError):
         return error.status if isinstance(error, Refusal) else 422
     return _STOPS.get(error.status, 503) if isinstance(error, Stopped) else 503

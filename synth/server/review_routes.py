@@ -12,7 +12,6 @@ from synth.jobs.reviewing.labelling import Label
 from synth.run.error_rates import Rate
 from synth.run.journal import State
 from synth.run.reviews import GOLD, Queue
-from synth.server.limits import NotFound
 from synth.server.service import Service, TheService
 
 Name = Annotated[str | None, Field(max_length=1000)]
@@ -98,10 +97,7 @@ def count_rows(job_id: str, filters: Annotated[Filters, Query()], service: TheSe
 @router.get("/rows/{ref}", tags=["rows"])
 def show_row(job_id: str, ref: str, service: TheService) -> detail.Detail:
     """A row with its survivor, its ancestors and the judges' reasons."""
-    try:
-        return detail.detail(service.folder(job_id), ref)
-    except detail.NoSuchRow as error:
-        raise NotFound(str(error)) from None
+    return detail.detail(service.folder(job_id), ref)
 
 
 @router.get("/review", tags=["review"])
@@ -114,10 +110,7 @@ def list_queue(job_id: str, search: Annotated[QueueSearch, Query()], service: Th
 def give_verdict(job_id: str, ref: str, body: NewVerdict, service: TheService) -> checks.Given:
     """Keep or drop a row, whatever the machine decided."""
     selection = body.selection(body.queue) if body.queue else None
-    try:
-        return checks.give(service.folder(job_id), ref, body.keep, body.who, body.note, selection)
-    except detail.NoSuchRow as error:
-        raise NotFound(str(error)) from None
+    return checks.give(service.folder(job_id), ref, body.keep, body.who, body.note, selection)
 
 
 @router.get("/review/rates", tags=["review"])
