@@ -11,6 +11,7 @@ import orjson
 
 from judges.fencing import transcript
 from synth.gates.verifiers import maths
+from synth.gates.verifiers.values import equal
 from synth.methods.base import fields
 from synth.methods.draft import Draft
 from synth.methods.existing import FromRows, Original
@@ -111,4 +112,4 @@ def _same_value(original: str, conclusion: str, request: str) -> bool | None:
         return None
     given = _FIGURE.findall(request)  # An answer may only repeat one, as in "France won in 1998."
     is_a_sum = expected == original.strip() or (given and expected not in given)
-    return maths.equal(expected, found) if is_a_sum else None
+    return equal(expected, found) if is_a_sum else None

@@ -14,7 +14,8 @@ from synth.gates.verifiers.base import (
     failed,
     undecided,
 )
-from synth.gates.verifiers.maths import answer_given, equal, final_answer
+from synth.gates.verifiers.maths import answer_given, final_answer
+from synth.gates.verifiers.values import equal
 
 NO_ANSWER = failed("no final answer", "The reply ends on no number or formula.")
 _CONTINENTAL = re.compile(r"-?(?:\d{1,3}(?:[. \xa0\u202f]\d{3}){1,9}(?:,\d{1,9})?|\d{1,20},\d{1,2})")

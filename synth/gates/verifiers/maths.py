@@ -1,31 +1,15 @@
-"""The final answer of a worked solution, and whether two of them are the same."""
+"""Finds the final answer of a worked solution."""
 
 import re
 import unicodedata
-from dataclasses import dataclass
-from fractions import Fraction
 
-from synth.gates.verifiers import symbolic
 from synth.gates.verifiers.numerals import in_digits
+from synth.gates.verifiers.values import NUMBER, OPTION, equal
 
 _TAIL = 4000
 """Characters at the end of a text in which its final answer is looked for."""
 _BRIEF = 80
 
-_DIGITS = r"(?:\d{1,3}(?:,\d{3}){1,20}(?!\d)|\d{1,200})(?:\.\d{1,60})?|\.\d{1,60}"
-_SCALES = {"%": -2, "percent": -2, "thousand": 3, "万": 4, "million": 6, "亿": 8, "billion": 9}
-"""As powers of ten."""
-_NUMBER = re.compile(
-    rf"(?P<sign>(?<![\da-z)])-)?[$€£¥]?(?<![\d.a-z])(?:(?P<whole>\d{{1,9}}) (?=\d{{1,9}}/\d))?"
-    rf"(?P<top>{_DIGITS})(?:e(?P<power>[+-]?\d{{1,2}}))?(?: ?/ ?(?P<bottom>{_DIGITS}))?(?!\d)"
-    rf"(?: ?(?P<scale>{'|'.join(_SCALES)}))?",
-    re.I,
-)
-_UNIT = re.compile(
-    r"(?: (?!pi\b|or\b|and\b)(?:[a-z]{2,20}|[mglsh]\b)(?:/[a-z]{1,9})?){0,3}| ?°[CF]?| ?[\u4e00-\u9fff]{1,4}",
-    re.I,
-)
-_OPTION = re.compile(r"\(?([A-H])(?:\)|\.(?= )|\Z) ?(.*)")
 _RESPELLINGS = [
     (re.compile(pattern), spelling)
     for pattern, spelling in [
@@ -37,8 +21,6 @@ _RESPELLINGS = [
     ]
 ]
 """Of spacing, thousands, full hours, powers of ten and square units."""
-_LATEX_TEXT = re.compile(r"\\(?:text|textbf|mathrm|mathbf|mbox)\{([^{}]*)\}")
-_LATEX_FRACTION = re.compile(r"(\d?) ?\\[dt]?frac\{(\d+)\}\{(\d+)\}")
 _POWER = re.compile("⁻?[⁰¹²³⁴-⁹]+")
 _THOUGHT_END = "</think>"
 
@@ -111,58 +93,12 @@ def same_answer(reference: str, text: str, question: str = "") -> bool | None:
     return found is not None and equal(expected, found) is True
 
 
-def equal(expected: str, found: str) -> bool | None:
-    """Whether two final answers have one value. None if that cannot be worked out within the limits."""
-    if expected == found:
-        return True
-    options = [_OPTION.fullmatch(_LATEX_TEXT.sub(r"\1", answer)) for answer in (expected, found)]
-    if options[0] and options[1]:
-        return options[0][1] == options[1][1]
-    if options[1] and options[1][2]:  # As in "(B) 12", against 12.
-        found = options[1][2]
-    if (a := _Number.of(expected)) and (b := _Number.of(found)):
-        return a.equals(b)
-    return symbolic.equal(expected, found)
-
-
-@dataclass(frozen=True)
-class _Number:
-    value: Fraction
-    scale: int
-
-    @staticmethod
-    def of(answer: str) -> "_Number | None":
-        """The answer as a plain number, whatever its currency or unit."""
-        answer = _LATEX_FRACTION.sub(r"\1 \2/\3", _LATEX_TEXT.sub(r" \1", answer))
-        answer = " ".join(answer.split()).replace("- ", "-").replace("$-", "-$")
-        if not (match := _NUMBER.match(answer)) or not _UNIT.fullmatch(answer, match.end()):
-            return None
-        top, bottom = (Fraction((match[part] or "1").replace(",", "")) for part in ("top", "bottom"))
-        if not bottom:
-            return None
-        value = int(match["whole"] or 0) + top / bottom * Fraction(10) ** int(match["power"] or 0)
-        return _Number(-value if match["sign"] else value, _SCALES.get((match["scale"] or "").lower(), 0))
-
-    def equals(self, other: "_Number") -> bool:
-        """A question may ask for per cent or for millions, so 25% is both 0.25 and 25."""
-        if _close(self.value * Fraction(10) ** self.scale, other.value * Fraction(10) ** other.scale):
-            return True
-        return 0 in (self.scale, other.scale) and _close(self.value, other.value)
-
-
-def _close(a: Fraction, b: Fraction) -> bool:
-    """Equal, or a fraction and its decimals to six places."""
-    if a.denominator == 1 or b.denominator == 1:
-        return a == b
-    return abs(a - b) * 10**6 < min(Fraction(1), 10 * abs(a))
-
-
 def _read(text: str, question: str, *, is_solution: bool) -> str | None:
     text = _normal(text.rpartition(_THOUGHT_END)[2].strip()[-_TAIL:])
     text = _RETRACTION.split(text)[-1]
     if boxed := _last_boxes(text):
         return ", ".join(dict.fromkeys(map(_value_in, boxed))) or None
-    asked = {match["top"] for match in _NUMBER.finditer(_normal(question[-_TAIL:]))}
+    asked = {match["top"] for match in NUMBER.finditer(_normal(question[-_TAIL:]))}
     answer = _unboxed(text, asked, is_solution)
     if answer is None or answer in asked:  # Only then, since prose is full of words such as "two".
         spelt = in_digits(text)
@@ -232,7 +168,7 @@ def _is_bare(text: str) -> bool:
 
 
 def _is_brief(text: str) -> bool:
-    return len(text.encode()) <= _BRIEF and len(_NUMBER.findall(_FORMULA.sub(" 0 ", text))) == 1
+    return len(text.encode()) <= _BRIEF and len(NUMBER.findall(_FORMULA.sub(" 0 ", text))) == 1
 
 
 def _result(sentence: str, asked: set[str], *, first: bool) -> str | None:
@@ -242,14 +178,14 @@ def _result(sentence: str, asked: set[str], *, first: bool) -> str | None:
         if not bold.endswith(":") and (answer := _result(bold, asked, first=first)):
             return answer
     sentence = sentence.replace("**", "").strip().removesuffix(".")
-    if first and (option := _OPTION.fullmatch(sentence)) and option[2]:
+    if first and (option := OPTION.fullmatch(sentence)) and option[2]:
         return f"({option[1]}) {_result(option[2], set(), first=False) or option[2]}"
     if not _FORMULA.search(sentence) and _is_bare(sentence):
         return _value_in(sentence) or None
     formulas = list(_FORMULA.finditer(sentence))
     prose = _FORMULA.sub(lambda formula: "_" * len(formula[0]), sentence)
     found = [(each.span(), _value_in(each[each.lastindex or 0])) for each in formulas]
-    for pattern in (_BARE_FORMULA, _NUMBER):
+    for pattern in (_BARE_FORMULA, NUMBER):
         found += [(each.span(), each[0]) for each in pattern.finditer(prose, prose.rfind("=") + 1)]
         prose = pattern.sub(lambda each: "_" * len(each[0]), prose)
     found.sort()
