@@ -10,7 +10,7 @@ from synth.jobs.making.way import Making, decisions
 from synth.jobs.recipes.generate import GenerateRecipe
 from synth.methods.auto_evol import AutoEvol
 from synth.methods.base import Brief, Custom, Method
-from synth.methods.behaviour import Behaviour
+from synth.methods.behaviour.method import Behaviour
 from synth.methods.conversation import Conversation
 from synth.methods.cot import ChainOfThought
 from synth.methods.evol import Evol
@@ -18,7 +18,7 @@ from synth.methods.ladder import Ladder
 from synth.methods.persona import Persona
 from synth.methods.reverse import Reverse
 from synth.methods.self_instruct import SelfInstruct
-from synth.methods.tools import ToolUse
+from synth.methods.tools.method import ToolUse
 
 METHODS: dict[str, type[Method]] = {
     "self-instruct": SelfInstruct,

@@ -11,12 +11,12 @@ from synth.jobs.judging.step import Judging
 from synth.jobs.making.crew import Crew
 from synth.jobs.recipes.fill import FillRecipe
 from synth.methods.base import Brief
-from synth.methods.behaviour import Behaviour
-from synth.methods.behaviour_file import names_a_file
+from synth.methods.behaviour.file import names_a_file
+from synth.methods.behaviour.method import Behaviour
 from synth.methods.conversation import Conversation
 from synth.methods.settings import MethodSettings
 from synth.methods.targeted import Maker
-from synth.methods.tools import ToolUse
+from synth.methods.tools.method import ToolUse
 from synth.records import Record
 from synth.text import Language
 
