@@ -6,14 +6,14 @@ from collections import Counter
 
 import pytest
 import yaml
-from synth.methods.behaviour.documents import unused_part
-from synth.methods.behaviour.file import load_behaviour
 
 import synth
 from judges.rubric import worded
 from synth.assets import Assets
 from synth.errors import InputError
 from synth.gates.verifiers.constraints import Constraint
+from synth.methods.behaviour.documents import unused_part
+from synth.methods.behaviour.file import load_behaviour
 from synth.methods.signs import admits_failure, only_asks, only_declines
 from tests.methods.acting import Actor
 from tests.methods.made import generate

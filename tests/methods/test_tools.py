@@ -7,11 +7,11 @@ from collections import Counter
 import jsonschema_rs
 import pytest
 import yaml
-from synth.methods.tools.arguments import fault_in, form_of
-from synth.methods.tools.reading import read_tools
 
 import synth
 from synth.formats.export.turns import functions_of
+from synth.methods.tools.arguments import fault_in, form_of
+from synth.methods.tools.reading import read_tools
 from tests.methods.acting import Actor
 
 CITY = {"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]}

@@ -7,13 +7,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from synth.methods.behaviour.documents import Document, read_documents, unused_part
-from synth.methods.behaviour.file import load_behaviour
-
 from judges.rubric import worded
 from synth.errors import InputError
 from synth.gates.verifiers.constraints import COLUMN, Constraint
 from synth.methods.base import Brief, fields, first_request
+from synth.methods.behaviour.documents import Document, read_documents, unused_part
+from synth.methods.behaviour.file import load_behaviour
 from synth.methods.cases import ByCases, CaseTask
 from synth.methods.draft import Draft
 from synth.methods.requests import lacks_its_input

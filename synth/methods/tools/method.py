@@ -10,9 +10,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from synth.methods.tools.arguments import fault_in, form_of
-from synth.methods.tools.reading import Tool, read_tools
-
 from synth.errors import InputError
 from synth.formats.export.turns import as_json, functions_of
 from synth.formats.values import Misfit, nested
@@ -21,6 +18,8 @@ from synth.methods.base import Brief, fields, first_request
 from synth.methods.cases import ByCases, CaseTask, check_cases
 from synth.methods.draft import Draft
 from synth.methods.signs import admits_failure, declines
+from synth.methods.tools.arguments import fault_in, form_of
+from synth.methods.tools.reading import Tool, read_tools
 from synth.records import Message, Record, user
 from synth.text import Language, language_of
 

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from synth.methods.tools.arguments import validator_of
-
 from synth import formats
 from synth.assets import read_yaml
 from synth.errors import InputError
 from synth.formats.values import Misfit, nested, plain
+from synth.methods.tools.arguments import validator_of
 from synth.records import Drop, Record
 
 Tool: TypeAlias = dict[str, Any]

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 
 import orjson
 import pytest
-from synth.gates.verifiers.values import equal
 
 from synth.gates.verifiers.answers import Maths, by_majority
 from synth.gates.verifiers.base import Case
 from synth.gates.verifiers.maths import final_answer, same_answer
+from synth.gates.verifiers.values import equal
 
 
 @pytest.mark.parametrize(
