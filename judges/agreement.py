@@ -5,7 +5,7 @@ undefined, such as a correlation between constants, is None.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from judges.intervals import (
     Estimate,
+    Flags,
     Floats,
     Ints,
     Names,
@@ -65,11 +66,12 @@ def agreement(
     said, truth = np.array(codes, dtype=int).reshape(-1, 2).T
     numbers = prompt_numbers(prompts, len(said))
 
-    def kappa(rows: Ints) -> float:
+    def by_chance(rows: Ints) -> float:
         ours, theirs = (np.bincount(side[rows], minlength=len(kinds)) / len(rows) for side in (said, truth))
-        return float(1 - (said[rows] != truth[rows]).mean() / (1 - ours @ theirs))
+        return float(ours @ theirs)
 
-    return Agreement(share(said == truth, numbers, confidence), bootstrap(kappa, numbers, confidence))
+    matching = said == truth
+    return _with_kappa(share(matching, numbers, confidence), matching, by_chance, numbers, confidence)
 
 
 def labeller_agreement(ratings: Sequence[Sequence[Hashable]], confidence: float = 0.9) -> Agreement | None:
@@ -88,14 +90,25 @@ def labeller_agreement(ratings: Sequence[Sequence[Hashable]], confidence: float 
     def by_chance(rows: Ints) -> float:
         return float(((counts[rows].sum(0) / sizes[rows].sum()) ** 2).sum())
 
+    numbers = np.arange(len(counts))
+    raw = share(matching, numbers, confidence) if len(numbers) > 1 else None
+    return _with_kappa(raw, matching, by_chance, numbers, confidence)
+
+
+def _with_kappa(
+    raw: Estimate | None,
+    matching: Flags | Floats,
+    by_chance: Callable[[Ints], float],
+    prompts: Ints,
+    confidence: float,
+) -> Agreement:
     def kappa(rows: Ints) -> float:
         return float(1 - (1 - matching[rows].mean()) / (1 - by_chance(rows)))
 
-    numbers = np.arange(len(counts))
-    raw = share(matching, numbers, confidence) if len(numbers) > 1 else None
-    corrected = bootstrap(kappa, numbers, confidence)
+    corrected = bootstrap(kappa, prompts, confidence)
     if raw and corrected and raw.value == 1:  # No resample holds a disagreement, however few the rows.
-        corrected = replace(corrected, low=max(-1.0, 1 - (1 - raw.low) / (1 - by_chance(numbers))))
+        chance = by_chance(np.arange(len(matching)))
+        corrected = replace(corrected, low=max(-1.0, 1 - (1 - raw.low) / (1 - chance)))
     return Agreement(raw, corrected)
 
 

@@ -78,3 +78,8 @@ def test_a_judge_that_picks_the_first_answer_is_shown_to():
     first, fair = position_bias([1] * 20, [-1] * 20), position_bias([1] * 20, [1] * 20)
     assert (first.consistency.value, first.first_wins.value) == (0, 1)
     assert (fair.consistency.value, fair.first_wins.value) == (1, 0.5)
+
+
+def test_a_few_agreeing_verdicts_do_not_prove_a_kappa_of_one():
+    kappa = agreement([True, False] * 6, [True, False] * 6).kappa
+    assert kappa.value == 1 and 0 < kappa.low < 0.7
