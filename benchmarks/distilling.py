@@ -34,7 +34,7 @@ from judges.intervals import Flags, Floats, prompt_numbers, share
 from judges.rule import calibrate
 from synth import formats
 from synth.gates.gate import Gate
-from synth.gates.scorer import Scorer
+from synth.gates.scoring.scorer import Scorer
 from synth.gates.settings import GateSettings
 from synth.jobs.judging.distilled import readings
 

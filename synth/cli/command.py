@@ -5,7 +5,7 @@ from collections.abc import Callable
 import click
 
 from synth.cli.options import declaring, parameters
-from synth.gates.scored_settings import ScoredSettings
+from synth.gates.scoring.settings import ScoredSettings
 from synth.gates.settings import GateSettings
 from synth.gates.verifiers.settings import VerifierSettings
 from synth.jobs.recipes.base import Recipe

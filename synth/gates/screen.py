@@ -7,7 +7,7 @@ from typing import Protocol
 
 from synth.gates import clean, documents, filters, privacy, repair
 from synth.gates.embedder import Encoder
-from synth.gates.scored import scored_filters
+from synth.gates.scoring.filters import scored_filters
 from synth.gates.settings import GateSettings
 from synth.records import Drop, Record, RowId, standing
 

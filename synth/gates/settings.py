@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from synth.gates.scored_settings import ScoredSettings
+from synth.gates.scoring.settings import ScoredSettings
 from synth.gates.verifiers.settings import VerifierSettings
 
 DEFAULT_EMBEDDER = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"

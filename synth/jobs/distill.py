@@ -10,8 +10,8 @@ import numpy as np
 from judges.intervals import Floats, Ints
 from synth.errors import InputError
 from synth.gates.embedder import Embedder
-from synth.gates.features import Features, Item
-from synth.gates.scorer import SCORER, Scorer, Weights, chance, landmark
+from synth.gates.scoring.features import Features, Item
+from synth.gates.scoring.scorer import SCORER_FILE, Scorer, Weights, chance, landmark
 from synth.gates.spool import batches
 from synth.jobs.distilling import collapse
 from synth.jobs.distilling.examples import Examples
@@ -33,9 +33,11 @@ _REAL = Drop("distill", "real example", "The scorer learnt from it what people w
 
 async def distill(job: Job, recipe: DistillRecipe) -> None:
     job.claim()
-    run, path = job.run, job.run.folder / SCORER
-    if path.exists() and not run.journal.get(SCORER):
-        raise InputError(f"{run.folder} has a {SCORER} from elsewhere. Choose another folder, to keep it.")
+    run, path = job.run, job.run.folder / SCORER_FILE
+    if path.exists() and not run.journal.get(SCORER_FILE):
+        raise InputError(
+            f"{run.folder} has a {SCORER_FILE} from elsewhere. Choose another folder, to keep it."
+        )
     examples = Examples(job, recipe)
     await examples.read()
     lesson = Lesson(examples, recipe)
@@ -59,7 +61,7 @@ async def distill(job: Job, recipe: DistillRecipe) -> None:
         heads=fit.heads,
         trained_on=np.unique(keys).tolist(),
     )
-    run.journal.set(SCORER, True)
+    run.journal.set(SCORER_FILE, True)
     run.journal.commit()
     write_whole(path, [weights.model_dump_json().encode(), b"\n"])
     scorer = Scorer(str(path))

@@ -15,7 +15,7 @@ from synth.errors import InputError, cause_of, suggest
 from synth.jobs.init import shipped_recipes
 from synth.jobs.recipes import build, recipe_of, setting_names
 from synth.jobs.recipes.base import PATH_SETTINGS, FileRecipe, Recipe, is_path_for
-from synth.jobs.recipes.calling import CallingRecipe
+from synth.jobs.recipes.calling import SCORER, CallingRecipe
 from synth.run.folder import JOURNAL
 from synth.run.steps import STEPS
 
@@ -117,8 +117,11 @@ def _beside(settings: dict[str, Any], home: Path) -> dict[str, Any]:
     """Look for a recipe's input files beside it first, so that it runs from any working folder."""
 
     def found(key: str, value: Any) -> Any:
-        if isinstance(value, list):
+        if isinstance(value, list) and key in (*PATH_SETTINGS, "judge"):
             return [found(key, item) for item in value]
-        return str(home / value) if isinstance(value, str) and is_path_for(key, home / value) else value
+        if key == "judge" and isinstance(value, str) and value.startswith(SCORER):
+            return SCORER + found("filter", value.removeprefix(SCORER))
+        is_beside = key in PATH_SETTINGS and isinstance(value, str) and is_path_for(key, home / value)
+        return str(home / value) if is_beside else value
 
-    return {key: found(key, value) if key in PATH_SETTINGS else value for key, value in settings.items()}
+    return {key: found(key, value) for key, value in settings.items()}

@@ -7,8 +7,8 @@ import pytest
 
 import synth
 from synth.errors import InputError
-from synth.gates.features import Features, Item
-from synth.gates.scorer import Scorer
+from synth.gates.scoring.features import Features, Item
+from synth.gates.scoring.scorer import Scorer
 from synth.gates.screen import Screen
 from synth.gates.settings import GateSettings
 from synth.records import Record, assistant, user

@@ -5,8 +5,8 @@ import pytest
 
 import synth
 from synth.errors import InputError
-from synth.gates.features import Item
-from synth.gates.scorer import HEADS, Scorer
+from synth.gates.scoring.features import Item
+from synth.gates.scoring.scorer import HEADS, Scorer
 from synth.jobs.distilling import lesson
 from tests import taught
 from tests.taught import written

@@ -5,7 +5,7 @@ import pytest
 
 import synth
 from synth.errors import InputError, Stopped
-from synth.gates.scorer import Scorer
+from synth.gates.scoring.scorer import Scorer
 from tests import taught
 from tests.taught import written
 
@@ -151,3 +151,10 @@ def test_the_shipped_recipe_trains_a_scorer_on_what_its_judge_made_of_new_rows(p
     result = synth.run("distill", model=MODEL, n=30, probes=False, output=out).wait()
     assert result.kept == 30
     assert Scorer(str(out / "steps" / "distill")).weights.beats_chance
+
+
+def test_a_recipe_finds_the_scorer_that_lies_beside_it(of_rows, jsonl, tmp_path, out):
+    shutil.copytree(of_rows.removeprefix("scorer/"), tmp_path / "mine")
+    jsonl(taught.unlabelled(taught.rows(20, seed=1)))
+    (recipe := tmp_path / "recipe.yaml").write_text("{job: judge, files: rows.jsonl, judge: scorer/mine}")
+    assert 0 < synth.run(recipe, output=out).kept < 20

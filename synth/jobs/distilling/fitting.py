@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from judges.intervals import Flags, Floats, Ints
-from synth.gates.features import BUCKETS, SURFACE, Features
-from synth.gates.scorer import HEADS, Head
+from synth.gates.scoring.features import BUCKETS, SURFACE, Features
+from synth.gates.scoring.scorer import HEADS, Head
 
 _PENALTIES = np.array([0.5, 4.0, 32.0])
 _MOST_GRAMS = 50_000

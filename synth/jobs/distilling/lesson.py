@@ -11,7 +11,7 @@ from judges.agreement import ranks
 from judges.intervals import Floats
 from synth.analysis.ngrams import sampled
 from synth.errors import InputError, suggest
-from synth.gates.features import Shape, shape_of
+from synth.gates.scoring.features import Shape, shape_of
 from synth.jobs.distilling.examples import Examples
 from synth.jobs.judging.labels import Scale
 from synth.jobs.judging.lens import cell, number

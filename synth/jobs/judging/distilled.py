@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from judges.asking import Unanswered
 from synth.errors import InputError
-from synth.gates.features import Item, shape_of
-from synth.gates.scorer import Scorer, chance
+from synth.gates.scoring.features import Item, shape_of
+from synth.gates.scoring.scorer import Scorer, chance
 from synth.jobs.job import Job
 from synth.jobs.judging.examining import GOLD_STAGE
 from synth.jobs.judging.lens import Lens

@@ -11,7 +11,7 @@ import orjson
 from judges.asking import Unanswered
 from synth import formats
 from synth.gates.gate import Gate
-from synth.gates.scorer import Scorer
+from synth.gates.scoring.scorer import Scorer
 from synth.gates.settings import GateSettings
 from synth.jobs.job import Job, load
 from synth.jobs.judging.step import Judging

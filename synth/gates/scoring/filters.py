@@ -6,9 +6,9 @@ from typing import Any, Protocol
 
 from synth.backends.loss import Loss
 from synth.errors import InputError
-from synth.gates.features import Item, Shape, shape_of
-from synth.gates.scored_settings import ScoredSettings
-from synth.gates.scorer import Scorer, chance
+from synth.gates.scoring.features import Item, Shape, shape_of
+from synth.gates.scoring.scorer import Scorer, chance
+from synth.gates.scoring.settings import ScoredSettings
 from synth.records import Drop, Record
 
 

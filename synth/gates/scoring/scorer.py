@@ -14,9 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field, model_validator
 from synth.errors import InputError
 from synth.formats.saved import read_saved
 from synth.gates.embedder import Embedder, Vectors
-from synth.gates.features import BUCKETS, SURFACE, Features, Item, Shape
+from synth.gates.scoring.features import BUCKETS, SURFACE, Features, Item, Shape
 
-SCORER = "scorer.json"
+SCORER_FILE = "scorer.json"
 FORMAT = 1
 HEADS = 5
 
@@ -71,7 +71,7 @@ class Scorer:
 
     def __init__(self, path: str) -> None:
         given = Path(path).expanduser()
-        self.path = given / SCORER if given.is_dir() else given
+        self.path = given / SCORER_FILE if given.is_dir() else given
         self.name = given.resolve().name if given.is_dir() else given.stem
         self.weights = _load(self.path)
         self.digest = hashlib.sha256(self.weights.model_dump_json().encode()).hexdigest()[:16]

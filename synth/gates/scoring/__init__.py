@@ -1,0 +1,1 @@
+"""Small trained scorers, and the filters that go by them or by perplexity."""
