@@ -59,7 +59,7 @@ def test_shipped_rubrics_anchor_every_level_in_both_languages(name):
 
 
 def test_the_manuals_example_loads_and_serves_both_languages():
-    page = (Path(__file__).parents[2] / "docs/rubrics.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[2] / "docs/reference/rubrics.md").read_text(encoding="utf-8")
     rubric = Rubric.model_validate(yaml.safe_load(re.search(r"```yaml\n(.*?)```", page, re.DOTALL)[1]))
     assert "tone (1-5): Is it courteous?" in instructions(rubric, "zh")
     assert "no_promises (true or false)" in instructions(rubric, "en")

@@ -52,7 +52,7 @@ _Rules = list[
 
 
 class Variant(_Part):
-    """The keys of a case, which each of its variants may override. docs/behaviours.md explains them."""
+    """The keys of a case, which each of its variants may override. See docs/reference/methods.md."""
 
     languages: list[Language] = _LANGUAGES
     request: Text = ""
