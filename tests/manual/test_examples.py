@@ -4,9 +4,11 @@ A block is passed over only if a comment before it says why: <!-- Not run: it ne
 """
 
 import csv
+import itertools
 import os
 import random
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -16,16 +18,33 @@ import pytest
 import yaml
 from pydantic import TypeAdapter
 
+import synth
 from synth.analysis.taxonomy import load_taxonomy
+from synth.assets import Assets
 from synth.backends.settings import ModelSettings
-from tests.jobs.judged import gold_of, grade_of, make_pairs, make_rows
+from synth.jobs.init import shipped_recipes
+from tests.batched import Batched
+from tests.cluster.nodes import ray_home
+from tests.jobs.judged import gold_of, grade_of, make_pairs, make_rows, said
+from tests.players import play_along
 from tests.released.commands import script
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"^(<!-- Not run: .+ -->\n)?```(sh|bash|python|yaml)\n((?s:.*?))^```", re.M)
+FENCED = re.compile(r"^ *```.*\n(?s:.*?)^ *```", re.M)
+COMMAND = re.compile(r"^\W*(\w+=\S* )*(synth |python |pip |make |curl |import )", re.M)
 BY_HAND = re.compile(r"^# Write true or false .* in (\S+)\.\n", re.M)
 LINK = re.compile(r"\]\((?!https?:)([^)#]*)(?:#([^)]+))?\)")
+VERIFIED = {
+    "verified-maths": ({"prompt": "What is 6 times 7?", "reference": "42"}, "It is 42.", "It is 48."),
+    "verified-code": (
+        {"prompt": "Write double(x) in Python.", "test": "assert double(3) == 6"},
+        "```python\ndef double(x):\n    return 2 * x\n```",
+        "```python\ndef double(x):\n    return x * x\n```",
+    ),
+}
+"""For each recipe that needs input: a problem, a right answer and a wrong one."""
 
 
 def examples(page):
@@ -33,9 +52,38 @@ def examples(page):
 
 
 @pytest.fixture
-def user(provider, jsonl, tmp_path):
+def provider(monkeypatch):
+    """Every provider's address leads to the simulated one."""
+    with play_along(Batched(keep_requests=False)).serving() as serving:
+        for preset in Assets().yaml("configs/providers.yaml").values():
+            if "base_url_env" in preset:
+                monkeypatch.setenv(preset["base_url_env"], serving.url)
+                monkeypatch.setenv(preset["api_key_env"], "simulated")
+        yield serving
+
+
+@pytest.fixture
+def no_embedder(monkeypatch, tmp_path_factory):
+    """As after a plain install, n-grams stand in. The embedder is slow, and has tests of its own."""
+    site = tmp_path_factory.mktemp("site")
+    (site / "sitecustomize.py").write_text("import sys\nsys.modules['sentence_transformers'] = None\n")
+    monkeypatch.setenv("PYTHONPATH", str(site), prepend=os.pathsep)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", None)
+
+
+@pytest.fixture
+def own_ray(monkeypatch):
+    with ray_home() as environment:
+        for name, value in environment.items():
+            monkeypatch.setenv(name, value)
+        yield
+
+
+@pytest.fixture
+def user(provider, no_embedder, own_ray, jsonl, tmp_path):
     """A folder with the files that the manual takes a reader to have."""
-    provider.script, provider.compares, provider.keep_requests = _script, True, False
+    play = provider.script
+    provider.script = lambda body: script(body) if grade_of(said(body)) else play(body)
     rows = [
         row | {"category": random.Random(row["id"]).choice(["debugging", "testing", "advice"])}
         for row in make_rows(500)
@@ -54,17 +102,15 @@ def user(provider, jsonl, tmp_path):
     answers = make_pairs(120)
     jsonl([{key: pair[key] for key in pair if key != "label"} for pair in answers], "answers.jsonl")
     jsonl(answers[:100], "gold-pairs.jsonl")
-    slices = [{"name": name, "description": name, "target": 170} for name in ("debugging", "testing", "advice")]
+    slices = [
+        {"name": name, "description": f"About {name}", "target": 170}
+        for name in ("debugging", "testing", "advice")
+    ]
     (tmp_path / "taxonomy.yaml").write_text(yaml.safe_dump({"slices": slices}))
-    (tmp_path / "scores.yaml").write_text("{debugging: 0.6, testing: 0.7, advice: 0.8}")
     (tmp_path / "handbook").mkdir()
     for number in range(4):
         (tmp_path / "handbook" / f"{number}.md").write_text(provider.text(80))
     return tmp_path
-
-
-def _script(body):
-    return script(body) if grade_of(body["messages"][-1]["content"]) else None
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
@@ -79,6 +125,31 @@ def test_the_examples_of_a_page_run(page, user):
                 label(user / part) if at % 2 else run(["bash", "-euo", "pipefail", "-c", part], user)
 
 
+@pytest.mark.parametrize("name", sorted(shipped_recipes().keys() - {"demo", *VERIFIED}))
+def test_a_shipped_recipe_keeps_rows(name, provider, no_embedder, out):
+    provider.pass_rate = 0.5 if name == "distill" else 1.0  # A scorer learns from bad rows too.
+    n = 30 if name == "distill" else 6
+    result = synth.run(name, model="openai/gpt-5-mini", n=n, output=out, quiet=True)
+    assert result.status == "done" and result.kept == (n // 2 if name == "starter" else n)
+
+
+@pytest.mark.parametrize("name", VERIFIED)
+def test_a_shipped_recipe_of_verified_answers_keeps_the_right_one(name, provider, jsonl, out):
+    problem, right, wrong = VERIFIED[name]
+    answers = itertools.cycle([wrong, right])
+    provider.script = lambda body: next(answers)
+    if name == "verified-code" and not shutil.which("bwrap"):
+        pytest.skip("bubblewrap is absent")
+    (row,) = synth.run(name, files=jsonl([problem]), output=out, quiet=True).rows()
+    assert (row.get("chosen") or row["messages"])[-1]["content"] == right
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_command_is_in_a_block_that_escapes_being_run(page):
+    others = FENCED.findall(BLOCK.sub("", page.read_text()))
+    assert not list(filter(COMMAND.search, others))
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for name, anchor in LINK.findall(page.read_text()):
@@ -91,7 +162,9 @@ def test_links_lead_somewhere(page):
 
 def run(command, folder):
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    done = subprocess.run(command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    done = subprocess.run(
+        command, cwd=folder, env=os.environ | {"PATH": path}, capture_output=True, text=True
+    )
     assert done.returncode == 0, f"{command[-1]}\n{done.stdout}\n{done.stderr}"
 
 
