@@ -129,7 +129,10 @@ if __name__ == "__main__":
     parser.add_argument("--via", nargs="+", choices=INTERFACES, default=list(INTERFACES))
     arguments = parser.parse_args()
     print("| shape | rows | job | via | seconds | CPU seconds | peak MB | exit |\n" + "|---" * 8 + "|")
-    with tempfile.TemporaryDirectory() as scratch, server("--latency", 0, "--compares") as provider:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        server("--latency", 0, "--compares", "--seconds", 86_400) as provider,
+    ):
         for *case, t in measure(arguments, Path(scratch), provider):
             figures = f"{t.wall:.1f}", f"{t.cpu:.1f}", f"{t.megabytes:.0f}", t.exit_code
             print("| " + " | ".join(map(str, [*case, *figures])) + " |", flush=True)

@@ -3,7 +3,7 @@
     python -m benchmarks.tokens [--rows 100] [--show METHOD]
 
 Every row passes the simulated judge, so these are floors. Messages and schemas count at four bytes a token.
-The simulator's requests have 14 words and its answers 60; longer ones add to whatever quotes them.
+The simulator's requests have 14 words and its answers 30 to 60; longer ones add to what quotes them.
 """
 
 import argparse
