@@ -82,7 +82,7 @@ def test_two_prompts_that_write_the_same_request_draw(provider, out):
 
     def script(body):
         reply = usual(body)
-        if "new_request" in schema_of(body) and provider.asked("improved_instructions"):
+        if "new_request" in schema_of(body) and len(provider.asked("new_request")) > 2:  # Trial two.
             reply["new_request"] += "\nThen say how sure you are."
         return reply
 
